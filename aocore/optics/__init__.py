@@ -1,0 +1,1 @@
+"""Physics of the eye and the camera."""
