@@ -1,6 +1,6 @@
 """Sampson's sampling protocol, and how the camera's labels and an image's axes map to the retina.
 
-A retinal position is (nasal, superior) in degrees, the same for either eye. Eyes are "OD" and "OS".
+A retinal position is (temporal, superior) in degrees, the same for either eye ("OD" or "OS").
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Meridian(StrEnum):
 
     @property
     def direction(self) -> tuple[int, int]:
-        return {"nasal": (1, 0), "temporal": (-1, 0), "superior": (0, 1), "inferior": (0, -1)}[self]
+        return {"nasal": (-1, 0), "temporal": (1, 0), "superior": (0, 1), "inferior": (0, -1)}[self]
 
 
 class Position(StrEnum):
@@ -77,7 +77,7 @@ class Orientation:
     confirmed: bool = False
 
     def retinal_deg(self, fixation_deg: tuple[float, float] | np.ndarray) -> np.ndarray:
-        """The retinal position aimed at by a label's (X, Y), with X positive for N."""
+        """The retinal position aimed at by a label's (X, Y), with X positive for T."""
         signs = np.where([self.x_names_retina, self.plus_y_is_superior], 1.0, -1.0)
         return signs * fixation_deg
 
@@ -87,11 +87,11 @@ class Orientation:
 
 
 def fundus_axes(eye: str) -> np.ndarray:
-    """Signs that turn (nasal, superior) into image (x, y), and back, in a fundus view.
+    """Signs that turn (temporal, superior) into image (x, y), and back, in a fundus view.
 
     Superior is up, and the optic disc lies to the right in a right eye.
     """
-    return np.array([{"OD": 1.0, "OS": -1.0}[eye], -1.0])
+    return np.array([{"OD": -1.0, "OS": 1.0}[eye], -1.0])
 
 
 def window_centres(
