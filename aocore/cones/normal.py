@@ -1,0 +1,38 @@
+"""Published cone densities of healthy eyes. The two sources differ by up to 30%."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+CURCIO_SOURCE = "Curcio 1990 (histology, 7 people)"
+LEGRAS_SOURCE = "Legras 2018 (rtx1, 109 eyes, meridians pooled)"
+
+
+@dataclass(frozen=True)
+class NormalPoint:
+    eccentricity_deg: float
+    mean_per_mm2: float
+    sd_per_mm2: float
+
+
+LEGRAS_POINTS = (NormalPoint(2, 28884, 3692), NormalPoint(6, 15843, 1598))
+
+
+def curcio_density(meridian: str, eccentricity_deg: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and SD per mm² on the nasal, temporal, superior or inferior retina, to 10 degrees or more."""
+    known_deg, mean, sd = np.log(_curcio_rows(meridian))
+    log_deg = np.log(np.maximum(eccentricity_deg, 1e-6))
+    return np.exp(np.interp(log_deg, known_deg, mean)), np.exp(np.interp(log_deg, known_deg, sd))
+
+
+@cache
+def _curcio_rows(meridian: str) -> np.ndarray:
+    with Path(__file__).with_name("curcio_1990.csv").open(encoding="utf-8") as table:
+        rows = [row for row in csv.DictReader(table) if row["meridian"] == meridian]
+    return np.array(
+        [[row[c] for row in rows] for c in ("ecc_deg", "mean_per_mm2", "sd_per_mm2")], float
+    )

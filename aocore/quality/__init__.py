@@ -1,0 +1,1 @@
+"""Grading image quality window by window."""

@@ -1,0 +1,28 @@
+"""Sampson's three categories, and our causes for the second."""
+
+from enum import IntEnum, StrEnum
+
+# A window that lacks more than this share of its pixels is category 1.
+MOST_TRUNCATED_SHARE = 0.05
+
+
+class Category(IntEnum):
+    TRUNCATED = 1
+    UNRESOLVED = 2
+    RESOLVED = 3
+
+    @property
+    def label(self) -> str:
+        return ("truncated", "cones not visible throughout", "cones visible throughout")[self - 1]
+
+
+class Cause(StrEnum):
+    BLUR = "blur"
+    NOISE = "noise"
+    VESSEL = "vessel"
+    NO_CONES = "no-cones"
+
+    @property
+    def label(self) -> str:
+        longer = {Cause.VESSEL: "vessel or shadow", Cause.NO_CONES: "sharp, but no cones seen"}
+        return longer.get(self, self.value)

@@ -1,0 +1,1 @@
+"""Retinas with known truth, and a camera to photograph them."""

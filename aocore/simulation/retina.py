@@ -1,0 +1,200 @@
+"""A piece of retina with known truth, in micrometres: x to the right, y down."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from aocore.cones.normal import curcio_density
+from aocore.geometry import EXPORT_UM_PER_PX
+from aocore.optics.magnification import NOMINAL_AXIAL_LENGTH_MM, um_per_deg
+from aocore.simulation import texture
+from aocore.simulation.mosaic import Bounds, PitchMap, cone_positions, pitch_for_density
+from aocore.simulation.vessels import Vessel, vessel_shadow, wandering_vessel
+
+_LARGEST_RASTER_PX = 1536
+_MARGIN_UM = 12.0
+_AVASCULAR_RADIUS_UM = 450.0
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """A disc with no cones; below a `lost_share` of 1, patches of them survive in it."""
+
+    centre_um: tuple[float, float]
+    radius_um: float
+    lost_share: float = 1.0
+    patch_um: float = 30.0
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a retina reflects. Brightness is in units of a median cone's peak."""
+
+    grain_um: float = 18.0  # with this jitter, about half of the cells have six sides
+    jitter: float = 0.13
+    lost_share: float = 0.0  # of single cones, at random
+    spot_width: float = 0.19  # a spot's sigma over the pitch
+    spot_spread: float = 0.08
+    reflectance_spread: float = 0.3  # SD of the logarithm
+    dark_ring: float = 0.0  # around each spot, from interference
+    floor: str = "speckle"  # between cones: speckle, ripples, fibres or clouds
+    floor_sd: float = 0.04
+    floor_grain_um: float = 1.5
+    mottle: float = 0.15  # SD of the logarithm of the cones' shared brightness
+    haze_mean: float = 1.5
+    haze_sd: float = 0.15
+    haze_slope: float = 1.7
+    lesion_brightness: float = 0.2
+    vessel_darkness: float = 0.45  # the share of the haze that a vessel takes
+    vessel_edge_um: float = 3.0
+
+
+TYPICAL_LOOK = Look()
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """A map that repeats beyond its edges."""
+
+    values: np.ndarray
+    origin_um: np.ndarray
+    um_per_px: float
+
+    def at(self, points_um: np.ndarray) -> np.ndarray:
+        row_column = ((points_um - self.origin_um) / self.um_per_px).T[::-1]
+        return ndimage.map_coordinates(self.values, row_column, order=1, mode="grid-wrap")
+
+
+@dataclass(frozen=True, eq=False)
+class Retina:
+    cones_um: np.ndarray
+    reflectance: np.ndarray  # as seen, under any vessel
+    spot_sigma_um: np.ndarray  # (n, 2): each spot's two axes
+    spot_angle_rad: np.ndarray
+    lesion_sites_um: np.ndarray  # where lesions took cones
+    floor: Raster  # fine texture
+    glow: Raster  # the coarse light that is not from cones
+    shadow: Raster
+    look: Look
+
+
+def grow_eye(
+    rng: np.random.Generator,
+    bounds_um: Bounds,
+    lesions: Sequence[Lesion] = (),
+    look: Look = TYPICAL_LOOK,
+    density_factor: float = 1.2,
+    vessels_per_mm: float = 1.5,
+) -> Retina:
+    """Part of an eye with its fovea at the origin.
+
+    Density is Curcio's times `density_factor`; the default meets Legras's rtx1 values.
+    """
+    low, high = np.reshape(bounds_um, (2, 2))
+    span_um = float(np.max(high - low))
+    vessels = [
+        wandering_vessel(rng, rng.uniform(low, high), min(3 * span_um, 5000), rng.uniform(20, 55))
+        for _ in range(round(vessels_per_mm * span_um / 1000 * max(1, span_um / 3000)))
+    ]
+    vessels = [
+        Vessel(v.centreline_um[np.hypot(*v.centreline_um.T) > _AVASCULAR_RADIUS_UM], v.width_um)
+        for v in vessels
+    ]
+
+    def pitch_um_at(points_um: np.ndarray) -> np.ndarray:
+        return pitch_for_density(density_factor * healthy_density_per_mm2(points_um))
+
+    return grow_retina(rng, bounds_um, pitch_um_at, look, lesions, vessels)
+
+
+def healthy_density_per_mm2(points_um: np.ndarray) -> np.ndarray:
+    """Curcio's mean around a fovea at the origin, opposite meridians pooled."""
+    distance_um = np.hypot(*points_um.T) + 1e-6
+    degrees = distance_um / um_per_deg(NOMINAL_AXIAL_LENGTH_MM)
+    horizontal, vertical = (
+        (curcio_density(one, degrees)[0] + curcio_density(other, degrees)[0]) / 2
+        for one, other in (("nasal", "temporal"), ("superior", "inferior"))
+    )
+    return vertical + (horizontal - vertical) * (points_um[:, 0] / distance_um) ** 2
+
+
+def grow_retina(
+    rng: np.random.Generator,
+    bounds_um: Bounds,
+    pitch_um_at: PitchMap,
+    look: Look = TYPICAL_LOOK,
+    lesions: Sequence[Lesion] = (),
+    vessels: Sequence[Vessel] = (),
+) -> Retina:
+    origin_um, far_um = np.reshape(bounds_um, (2, 2)) + np.array([[-_MARGIN_UM], [_MARGIN_UM]])
+    span_um = float(np.max(far_um - origin_um))
+    size_px = min(32 * int(np.ceil(span_um / EXPORT_UM_PER_PX / 32)), _LARGEST_RASTER_PX)
+    um_per_px = max(EXPORT_UM_PER_PX, span_um / size_px)
+
+    def raster(values: np.ndarray) -> Raster:
+        return Raster(values, origin_um, um_per_px)
+
+    shadow = vessel_shadow(list(vessels), origin_um, size_px, um_per_px, look.vessel_edge_um)
+    lesion = _lesion_map(rng, lesions, origin_um, size_px, um_per_px)
+    mottle = np.exp(look.mottle * texture.clouds(rng, size_px, 2.5, 60 / um_per_px))
+    lit = mottle * (1 - shadow) ** 2
+    haze = look.haze_sd * texture.clouds(rng, size_px, look.haze_slope, 120 / um_per_px)
+    haze = haze * (1 - 0.5 * shadow) + max(look.haze_mean, 3 * look.haze_sd) * mottle**0.3
+    glow = haze * (1 - look.vessel_darkness * shadow) + look.lesion_brightness * lesion * lit
+
+    sites_um = cone_positions(rng, (*origin_um, *far_um), pitch_um_at, look.grain_um, look.jitter)
+    sites_um = sites_um[((sites_um >= origin_um) & (sites_um <= far_um)).all(axis=1)]
+    in_lesion = raster(lesion).at(sites_um) > 0.5
+    cones_um = sites_um[~in_lesion & (rng.random(len(sites_um)) >= look.lost_share)]
+    count = len(cones_um)
+    spread = rng.standard_normal(count)
+    sigma_um = look.spot_width * np.minimum(pitch_um_at(cones_um), 11) * np.exp(0.04 * spread)
+    return Retina(
+        cones_um=cones_um,
+        reflectance=np.exp(look.reflectance_spread * spread)
+        * raster(lit * (1 - lesion)).at(cones_um),
+        spot_sigma_um=sigma_um[:, None] * rng.lognormal(0, look.spot_spread, (count, 2)),
+        spot_angle_rad=rng.uniform(0, np.pi, count),
+        lesion_sites_um=sites_um[in_lesion],
+        floor=Raster(_floor_texture(rng, size_px, look), origin_um, EXPORT_UM_PER_PX),
+        glow=raster(glow),
+        shadow=raster(shadow),
+        look=look,
+    )
+
+
+def _lesion_map(
+    rng: np.random.Generator,
+    lesions: Sequence[Lesion],
+    origin_um: np.ndarray,
+    size_px: int,
+    um_per_px: float,
+) -> np.ndarray:
+    x_um, y_um = origin_um[:, None] + np.arange(size_px) * um_per_px
+    lost = np.zeros((size_px, size_px), np.float32)
+    for lesion in lesions:
+        distance_um = np.hypot(x_um - lesion.centre_um[0], y_um[:, None] - lesion.centre_um[1])
+        depth_um = lesion.radius_um - distance_um
+        if lesion.lost_share < 1:
+            patches = texture.blotches(rng, size_px, lesion.patch_um / 2 / um_per_px)
+            level = np.quantile(patches, 1 - lesion.lost_share)
+            depth_um = np.minimum(depth_um, (patches - level) * lesion.patch_um)
+        lost = np.maximum(lost, expit(depth_um / 1.2), dtype=np.float32)
+    return lost
+
+
+def _floor_texture(rng: np.random.Generator, size_px: int, look: Look) -> np.ndarray:
+    grain_px = look.floor_grain_um / EXPORT_UM_PER_PX
+    match look.floor:
+        case "speckle":
+            field = texture.speckle(rng, size_px, grain_px)
+        case "ripples":
+            field = texture.ripples(rng, size_px, 4.5 * grain_px)
+        case "fibres":
+            field = texture.fibres(rng, size_px, 0.7 * grain_px, grain_px * rng.uniform(2, 10))
+        case _:
+            field = texture.clouds(rng, size_px, rng.uniform(0.6, 1.5), 15 * grain_px)
+    return look.floor_sd * field

@@ -1,0 +1,122 @@
+"""The range of retinas and cameras that the shipped models learn from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from aocore.geometry import EXPORT_UM_PER_PX
+from aocore.simulation.camera import ENLARGEMENTS, Camera, random_psf
+from aocore.simulation.retina import Lesion, Look, grow_retina
+from aocore.simulation.scene import Scene, View, render
+from aocore.simulation.vessels import wandering_vessel
+
+_FLOORS = ("speckle", "ripples", "fibres", "clouds")
+# "veiled" is a mosaic under texture about as strong as its cones; "foveal" is too fine to resolve.
+PATCH_KINDS = {
+    "healthy": 0.44,
+    "sparse": 0.13,
+    "lesion": 0.13,
+    "vessel": 0.11,
+    "coneless": 0.10,
+    "veiled": 0.06,
+    "foveal": 0.03,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    scene: Scene
+    kind: str
+    pitch_um: float
+
+
+def random_patch(
+    rng: np.random.Generator, size_px: int = 128, kind: str | None = None, **look: float
+) -> Patch:
+    """A square of retina at an export's pitch. Keywords fix fields of its `Look`."""
+    kind = kind or str(rng.choice(list(PATCH_KINDS), p=list(PATCH_KINDS.values())))
+    pitch_um = rng.uniform(2.5, 5.5) if kind == "foveal" else 5.5 * (14 / 5.5) ** rng.beta(1.1, 1.7)
+    half_um = size_px * EXPORT_UM_PER_PX / 2
+    lesions, vessels = [], []
+    if kind == "coneless":
+        lesions = [Lesion((0, 0), 10 * half_um)]
+    elif kind == "lesion" and rng.random() < 0.4:
+        lesions = [Lesion((0, 0), 10 * half_um, rng.uniform(0.15, 0.8), rng.uniform(15, 40))]
+    elif kind == "lesion":
+        lesions = [Lesion(tuple(rng.uniform(-0.7, 0.7, 2) * half_um), rng.uniform(12, 45))]
+    elif kind == "vessel":
+        through_um = rng.uniform(-0.8, 0.8, 2) * half_um
+        vessels = [wandering_vessel(rng, through_um, 6 * half_um, rng.uniform(10, 70))]
+    # The view is turned, so that the lattice's grains line up with nothing.
+    reach_um = 1.25 * half_um
+    retina = grow_retina(
+        rng,
+        (-reach_um, -reach_um, reach_um, reach_um),
+        lambda points_um: np.full(len(points_um), pitch_um),
+        replace(_random_look(rng, kind, pitch_um), **look),  # type: ignore[arg-type]
+        lesions,
+        vessels,
+    )
+    view = View(shape=(size_px, size_px), rotation_deg=rng.uniform(-20, 20))
+    return Patch(render(retina, view), kind, pitch_um)
+
+
+def random_camera(
+    rng: np.random.Generator, rms_um: float | None, noise: float | None = None
+) -> Camera:
+    """Some camera with this much aberration; with None, a sharp scanning instrument."""
+    noise = _log_uniform(rng, 0.008, 0.06) if noise is None else noise
+    psf = None
+    if rms_um is not None:
+        # Eye movement and imperfect registration.
+        smear_px = rng.uniform(0, 0.9, 2) * (rng.random() < 0.5)
+        psf = ndimage.gaussian_filter(random_psf(rng, rms_um), smear_px)
+    return Camera(
+        psf=psf,
+        noise=noise,
+        noise_smoothing_px=rng.uniform(0, 0.7) * (rng.random() < 0.5),
+        enlargement=None
+        if psf is None
+        else str(rng.choice(ENLARGEMENTS, p=[0.35, 0.2, 0.15, 0.25, 0.05])),
+        uneven_light=rng.uniform(0, 0.1),
+        gamma=_log_uniform(rng, 0.55, 1.6) if rng.random() < 0.2 else 1.0,
+        clipped_share=_log_uniform(rng, 0.001, 0.04) if rng.random() < 0.3 else 0.0,
+        jpeg_quality=int(rng.integers(60, 96)) if rng.random() < 0.08 else None,
+    )
+
+
+def _random_look(rng: np.random.Generator, kind: str, pitch_um: float) -> Look:
+    textured = kind in ("coneless", "veiled")
+    # Rods, 2 to 3 µm apart and never resolved, show as fine speckle between peripheral cones.
+    has_rods = pitch_um > 8.5 and rng.random() < 0.5
+    floor_sd = _log_uniform(rng, 0.06, 0.16) if has_rods else _log_uniform(rng, 0.015, 0.12)
+    if textured:
+        floor_sd = _log_uniform(rng, 0.04 if kind == "coneless" else 0.15, 0.6)
+    return Look(
+        grain_um=pitch_um * rng.uniform(2, 8),
+        jitter=rng.uniform(0.04, 0.145),
+        lost_share=rng.uniform(0.05, 0.55) if kind == "sparse" else 0.0,
+        spot_width=rng.uniform(0.14, 0.26),
+        spot_spread=rng.uniform(0.03, 0.16),
+        reflectance_spread=rng.uniform(0.15, 0.52),
+        dark_ring=rng.uniform(0, 0.12) * (rng.random() < 0.4),
+        floor=str(
+            rng.choice(_FLOORS, p=[0.25, 0.2, 0.2, 0.35] if textured else [0.55, 0.15, 0.1, 0.2])
+        ),
+        floor_sd=floor_sd,
+        floor_grain_um=rng.uniform(0.8, 1.4)
+        if has_rods and not textured
+        else rng.uniform(0.9, 2.6),
+        mottle=rng.uniform(0.03, 0.35),
+        haze_mean=_log_uniform(rng, 0.2, 3),
+        haze_sd=_log_uniform(rng, 0.02, 0.55),
+        haze_slope=rng.uniform(1.4, 2.4),
+        lesion_brightness=rng.uniform(0, 0.4),
+        vessel_darkness=rng.uniform(0.3, 0.8),
+        vessel_edge_um=rng.uniform(1, 5),
+    )
+
+
+def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()

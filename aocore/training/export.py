@@ -1,0 +1,51 @@
+"""From torch to an ONNX file that is checked against its source."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from aocore.inference import run_model
+
+
+def export_onnx(
+    network: torch.nn.Module,
+    examples: Sequence[torch.Tensor],
+    path: Path,
+    free_axes: Sequence[Mapping[int, str]] | None = None,
+) -> float:
+    """Write the file and return its largest difference from the network on the examples.
+
+    `free_axes` names, for each input, the axes whose length may vary.
+    """
+    network = network.eval().to(memory_format=torch.contiguous_format)
+    free_axes = free_axes or [{0: "batch"}] * len(examples)
+    with warnings.catch_warnings(action="ignore"):  # The exporter warns of its own internals.
+        program = torch.onnx.export(
+            network, tuple(examples), dynamic_shapes=tuple(free_axes), verbose=False
+        )
+    model = program.model_proto
+    graph = model.graph
+    for part in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
+        del part.metadata_props[:]  # These hold the paths of the machine that trained.
+    onnx.save(model, path)
+
+    with torch.no_grad():
+        expected = network(*examples)
+    expected = [expected] if isinstance(expected, torch.Tensor) else expected
+    exported = run_model(path, *(example.numpy() for example in examples))
+    difference = 0.0
+    for ours, theirs in zip(expected, exported, strict=True):
+        np.testing.assert_allclose(theirs, ours.numpy(), rtol=1e-3, atol=1e-3)
+        difference = max(difference, float(abs(theirs - ours.numpy()).max()))
+    return difference

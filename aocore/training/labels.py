@@ -1,0 +1,96 @@
+"""Grading a simulated shot from its truth.
+
+A quadrant's *recovery* is the F1 score of the plain Hessian-LoG finder, told the true pitch,
+against the cones that are there. Cones under a vessel or taken by a lesion count as missed. Single
+cones lost at random do not, so a sparse mosaic that is well resolved scores as well as a full one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from aocore.cones.hessian_log import find_cones
+from aocore.cones.matching import match_cones
+from aocore.geometry import EXPORT_UM_PER_PX, WINDOW_UM
+from aocore.quality.categories import Cause
+from aocore.simulation.camera import Camera
+from aocore.simulation.variety import Patch
+
+# A window is category 3 when each quadrant's recovery reaches this.
+LEAST_RECOVERY = 0.78
+HIDDEN_SHADOW = 0.55
+
+_HALF_QUADRANT_PX = WINDOW_UM / 4 / EXPORT_UM_PER_PX
+_TOLERANCE_PITCHES = 0.33
+# A blob below this share of a typical cone's strength would not be taken for a cone.
+_FAINT_SHARE = 0.4
+# A cone that is out of sight lowers a density, so it weighs more than one that is misplaced.
+_UNSEEN_WEIGHT = 1.5
+# Where blur and noise begin to cost cones.
+_POOR_TRANSFER = 0.13
+_POOR_NOISE = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class QuadrantLabels:
+    recovery: np.ndarray
+    cause: np.ndarray  # index into Cause; it means something only where recovery is low
+
+
+def label_quadrants(
+    patch: Patch, camera: Camera, pixels: np.ndarray, centres_px: np.ndarray
+) -> QuadrantLabels:
+    """Labels (n, n) of the quadrants centred on each pair of `centres_px`, rows by columns."""
+    scene, pitch_px = patch.scene, patch.pitch_um / EXPORT_UM_PER_PX
+
+    def count(points_xy: np.ndarray) -> np.ndarray:
+        distance_px = abs(points_xy.T[:, None, :] - centres_px[:, None])
+        in_x, in_y = np.clip((_HALF_QUADRANT_PX - distance_px) / 6 + 0.5, 0, 1)
+        return in_y @ in_x.T
+
+    hidden = scene.cone_shadow > HIDDEN_SHADOW
+    visible_xy = scene.cones_xy[~hidden]
+    found_xy, strength = find_cones(pixels, min(pitch_px, 14))
+    partner = match_cones(found_xy, visible_xy, _TOLERANCE_PITCHES * pitch_px)
+    matched = partner >= 0
+    distracting = ~matched
+    if matched.any():
+        distracting &= strength > _FAINT_SHARE * np.median(strength[matched])
+
+    hits, under_vessel, in_lesion = (
+        count(points_xy)
+        for points_xy in (
+            visible_xy[partner[matched]],
+            scene.cones_xy[hidden],
+            scene.lesion_sites_xy,
+        )
+    )
+    visible = count(visible_xy)
+    expected = (
+        hits + visible + count(found_xy[distracting]) + _UNSEEN_WEIGHT * (under_vessel + in_lesion)
+    )
+    recovery = 2 * hits / np.maximum(expected, 1)
+
+    causes = list(Cause)
+    cause = np.full(recovery.shape, causes.index(_camera_fault(camera)))
+    cause[under_vessel > 0.2 * (visible + under_vessel)] = causes.index(Cause.VESSEL)
+    return QuadrantLabels(recovery, cause)
+
+
+def cone_band_transfer(psf: np.ndarray | None) -> float:
+    """The mean MTF at the row spacings of cones 6.5 to 10 µm apart."""
+    if psf is None:
+        return 1.0
+    per_um = np.hypot(fft.rfftfreq(64), fft.fftfreq(64)[:, None]) / EXPORT_UM_PER_PX
+    return float(abs(fft.rfft2(psf, (64, 64)))[(per_um > 0.115) & (per_um < 0.178)].mean())
+
+
+def _camera_fault(camera: Camera) -> Cause:
+    """Whichever of blur and noise is further past its limit; with neither, the retina is at fault."""
+    excess = {
+        Cause.BLUR: _POOR_TRANSFER / cone_band_transfer(camera.psf),
+        Cause.NOISE: camera.noise / _POOR_NOISE,
+        Cause.NO_CONES: 1.0,
+    }
+    return max(excess, key=excess.__getitem__)

@@ -1,0 +1,1 @@
+"""Recomputing every accuracy figure in the docs."""
