@@ -1,0 +1,223 @@
+"""Decoding PNG, TIFF, JPEG and BMP, with every limit checked on the header first."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from typing import BinaryIO, Self
+
+import imagecodecs
+import numpy as np
+import tifffile
+from PIL import BmpImagePlugin, ImageFile, JpegImagePlugin, PngImagePlugin
+
+from aocore.errors import AocoreError, InputError
+from aocore.io.sources import Source, open_source
+
+IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
+VIDEO_SUFFIXES = (".mpg", ".mpeg")
+MAX_SIDE_PX = 40_000
+MAX_PIXELS = 25_000**2
+MAX_DECODED_MB = 4000
+MAX_FRAMES = 1000
+
+_SIGNATURES = {
+    "PNG": (b"\x89PNG",),
+    "JPEG": (b"\xff\xd8\xff",),
+    "BMP": (b"BM",),
+    "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "MPEG": (b"\0\0\1\xba", b"\0\0\1\xb3"),
+}
+# Opened directly, these read the header alone and leave the size limit to us.
+_PILLOW_READERS = {
+    "PNG": PngImagePlugin.PngImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+}
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+# Its warnings quote the file's name.
+logging.getLogger("tifffile").disabled = True
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Samples as stored, (rows, columns, channels): grey or RGB, with or without alpha."""
+
+    samples: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.samples.shape[0], self.samples.shape[1]
+
+    def grey(self) -> np.ndarray:
+        """Grey values in the file's own range, and in its own type unless it is in colour."""
+        first = self.samples[..., 0]
+        if self.samples.shape[2] < 3 or all(
+            np.array_equal(first, self.samples[..., channel]) for channel in (1, 2)
+        ):
+            return first
+        return self.samples[..., :3].astype(np.float32) @ _LUMA
+
+    def opaque(self) -> np.ndarray | None:
+        return self.samples[..., -1] > 0 if self.samples.shape[2] in (2, 4) else None
+
+    def crop(self, x: int, y: int, width: int, height: int) -> Self:
+        return type(self)(self.samples[y : y + height, x : x + width])
+
+
+def read_picture(source: Source) -> Picture:
+    """A still image, or the first frame of a stack or video."""
+    return next(read_frames(source))
+
+
+def read_shape(source: Source) -> tuple[int, int]:
+    """(rows, columns) of an image or of a video's frames, from the header alone."""
+    with _opened(source) as (stream, file_format):
+        if file_format == "TIFF":
+            with tifffile.TiffFile(stream) as tiff:
+                return _tiff_shape(tiff.pages.first)
+        if file_format == "MPEG":
+            return next(_video_frames(stream)).shape
+        return _pillow_header(stream, file_format).size[::-1]
+
+
+def read_frames(source: Source) -> Iterator[Picture]:
+    """Each frame of a multi-page TIFF or a video in turn; a still image is one frame."""
+    with _opened(source) as (stream, file_format):
+        if file_format == "TIFF":
+            yield from _tiff_frames(stream)
+        elif file_format == "MPEG":
+            yield from _video_frames(stream)
+        else:
+            yield _still(stream, file_format)
+
+
+def tiff_bytes(pixels: np.ndarray) -> bytes:
+    """An uncompressed grey TIFF of the array's own type."""
+    stream = BytesIO()
+    tifffile.imwrite(stream, pixels, photometric="minisblack", metadata=None)
+    return stream.getvalue()
+
+
+def png_bytes(samples: np.ndarray) -> bytes:
+    """A PNG of 8 or 16 bit samples, compressed for speed."""
+    return bytes(imagecodecs.png_encode(np.ascontiguousarray(samples), level=1))
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[BinaryIO, str]]:
+    with open_source(source) as stream:
+        start = stream.read(4)
+        stream.seek(0)
+        file_format = next((f for f, marks in _SIGNATURES.items() if start.startswith(marks)), None)
+        if file_format is None:
+            raise InputError("The file is not an image: PNG, TIFF, JPEG, BMP and MPEG can be read.")
+        try:
+            yield stream, file_format
+        except AocoreError:
+            raise
+        except MemoryError:
+            raise InputError("The image is too large for this computer's free memory.") from None
+        except Exception:  # On bad bytes the decoders raise nearly every type there is.
+            raise InputError(
+                f"The {file_format} file is cut off or damaged. Copy or export it again."
+            ) from None
+
+
+def _check_size(rows: int, columns: int, bytes_per_pixel: int, frames: int = 1) -> None:
+    if max(rows, columns) > MAX_SIDE_PX or rows * columns > MAX_PIXELS:
+        raise InputError(
+            f"The image is too large: {columns:,} x {rows:,} pixels, where the limit is "
+            f"{MAX_SIDE_PX:,} a side and {MAX_PIXELS // 10**6} million in all."
+        )
+    if frames > MAX_FRAMES or frames * rows * columns > MAX_PIXELS:
+        raise InputError(
+            f"The file has too many frames: the limit is {MAX_FRAMES:,} frames and "
+            f"{MAX_PIXELS // 10**6} million pixels in all."
+        )
+    if frames * rows * columns * bytes_per_pixel > MAX_DECODED_MB * 10**6:
+        raise InputError(
+            f"The image is too large: its pixels take over {MAX_DECODED_MB:,} MB. Save it in grey."
+        )
+
+
+def _pillow_header(stream: BinaryIO, file_format: str) -> ImageFile.ImageFile:
+    header = _PILLOW_READERS[file_format](stream)
+    _check_size(header.height, header.width, 2 * len(header.getbands()))
+    return header
+
+
+def _still(stream: BinaryIO, file_format: str) -> Picture:
+    header = _pillow_header(stream, file_format)
+    if file_format == "PNG":  # Pillow would cut 16 bit colour to 8.
+        stream.seek(0)
+        return Picture(np.atleast_3d(imagecodecs.png_decode(stream.read())))
+    plain = header if header.mode in ("L", "RGB", "RGBA") else header.convert("RGB")
+    return Picture(np.atleast_3d(plain))
+
+
+def _tiff_shape(page: tifffile.TiffPage) -> tuple[int, int]:
+    _check_size(page.imagelength, page.imagewidth, page.nbytes // page.shaped[2] // page.shaped[3])
+    return page.imagelength, page.imagewidth
+
+
+def _tiff_frames(stream: BinaryIO) -> Iterator[Picture]:
+    with tifffile.TiffFile(stream) as tiff:
+        first = tiff.pages.first
+        rows, columns = _tiff_shape(first)
+        if (tiff.imagej_metadata or {}).get("channels", 1) > 1:
+            raise InputError("The TIFF holds several channels. Save the one with the cones alone.")
+        pages = []
+        for page in _readable_pages(tiff):
+            if page.shape == first.shape:  # Others are thumbnails or pyramid levels.
+                pages.append(page)
+                _check_size(rows, columns, first.nbytes // (rows * columns), len(pages))
+        for page in pages:
+            if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
+                raise EOFError
+            yield _tiff_picture(page)
+
+
+def _readable_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
+    """The pages up to a corrupt next-page pointer, which some real files end in."""
+    for index in range(4 * MAX_FRAMES):
+        try:
+            yield tiff.pages.get(index)
+        except (IndexError, tifffile.TiffFileError):
+            return
+
+
+def _tiff_picture(page: tifffile.TiffPage) -> Picture:
+    planes, depth, rows, columns, interleaved = page.shaped
+    if depth > 1 or planes * interleaved > 4 or page.dtype is None or page.dtype.kind == "c":
+        raise InputError("The TIFF is neither a grey nor an RGB image.")
+    stored = page.asarray(squeeze=False)
+    samples = np.moveaxis(stored, 0, -1).reshape(rows, columns, -1)
+    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
+        samples = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0]]
+    elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
+        samples[..., 0] = ~samples[..., 0] if samples.dtype.kind in "bu" else -samples[..., 0]
+    elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
+        raise InputError("The TIFF is in CMYK. Save it in grey or RGB.")
+    elif page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and samples.shape[2] > 2:
+        raise InputError("The TIFF holds several channels. Save the one with the cones alone.")
+    return Picture(samples)
+
+
+def _video_frames(stream: BinaryIO) -> Iterator[Picture]:
+    import av  # Slow to load, and few runs need it.
+
+    count = 0
+    start = stream.read(4)
+    stream.seek(0)
+    # Naming the format keeps FFmpeg from following a playlist that poses as a video.
+    with av.open(stream, "r", "mpeg" if start.endswith(b"\xba") else "mpegvideo") as container:
+        video = container.streams.video[0]
+        _check_size(video.height, video.width, 1)
+        for count, frame in enumerate(container.decode(video), 1):
+            _check_size(frame.height, frame.width, 1, count)
+            yield Picture(np.atleast_3d(frame.to_ndarray(format="gray")))
+    if count == 0:
+        raise EOFError

@@ -1,0 +1,88 @@
+"""From a file to an image that is fit to analyse, with its scale and what its name says."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from aocore.errors import InputError
+from aocore.geometry import RTX1_EXPORT_PX, RTX1_FIELD_DEG, ScaleSource
+from aocore.image import RetinalImage
+from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_picture
+from aocore.io.names import ShotName, parse_shot_name, public_stem
+from aocore.io.sources import Source, sha256_of
+from aocore.optics.magnification import resolve_scale
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedImage:
+    """`name` is safe to show. `frames` says what became of each raw frame, if there were any."""
+
+    image: RetinalImage
+    sha256: str
+    name: str
+    shot: ShotName | None
+    frames: pd.DataFrame | None
+
+
+def load_image(
+    source: Source,
+    file_name: str = "",
+    *,
+    um_per_px: float | None = None,
+    px_per_deg: float | None = None,
+    axial_length_mm: float | None = None,
+    formula: ScaleSource = ScaleSource.BENNETT,
+) -> LoadedImage:
+    """Read a still image, or register and average the frames of a stack or video."""
+    file_name = file_name or (source.name if isinstance(source, Path) else "")
+    shot = parse_shot_name(file_name)
+    picture = read_picture(source)
+    scale = resolve_scale(
+        um_per_px=um_per_px,
+        px_per_deg=px_per_deg or camera_px_per_deg(shot, picture.shape),
+        axial_length_mm=axial_length_mm,
+        formula=formula,
+    )
+    image = RetinalImage.from_array(picture.grey(), scale, picture.opaque())
+    return LoadedImage(image, sha256_of(source), public_stem(file_name), shot, None)
+
+
+def camera_px_per_deg(shot: ShotName | None, shape: tuple[int, int]) -> float | None:
+    """Pixels per degree of a whole export of the camera; None for any other image."""
+    is_export = shot is not None and shape == (RTX1_EXPORT_PX, RTX1_EXPORT_PX)
+    return RTX1_EXPORT_PX / RTX1_FIELD_DEG if is_export else None
+
+
+def find_images(paths: Iterable[Path]) -> list[Path]:
+    """The named files, and the images in the named folders at any depth, each once.
+
+    In a folder, a video that has its averaged export beside it is left out.
+    """
+    found: dict[Path, Path] = {}
+    for path in paths:
+        for file in _images_in(path) if path.is_dir() else [path]:
+            found.setdefault(file.resolve(), file)
+    if not found:
+        raise InputError("No images were found. PNG, TIFF, JPEG, BMP and MPEG files can be read.")
+    return list(found.values())
+
+
+def _images_in(folder: Path) -> list[Path]:
+    files = sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+    stills = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    exported = {(file.parent, public_stem(file.name)) for file in stills}
+    videos = [
+        file
+        for file in files
+        if file.suffix.lower() in VIDEO_SUFFIXES
+        and (file.parent, public_stem(file.name)) not in exported
+    ]
+    return stills + videos

@@ -1,0 +1,158 @@
+"""What the rtx1 writes into file and folder names.
+
+A shot is `OD_20240131093000_X2.0T_Y-2.0_Z30.0_<LAST>_<First>_<ID>.png`, and a folder above it may
+be `<LAST>_<First>_<birth YYYYMMDD>_<SEX>`.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from pathlib import Path, PureWindowsPath
+
+_NUMBER = r"\d{1,4}(?:[.,]\d{1,6})?"
+_SHOT = re.compile(
+    rf"(?P<eye>O[DS])_(?P<time>\d{{14}})_X(?P<x>{_NUMBER})(?P<side>[NT]?)"
+    rf"_Y(?P<y>[-+]?{_NUMBER})_Z(?P<z>[-+]?{_NUMBER})",
+    re.IGNORECASE | re.ASCII,
+)
+# Also matches a camera's name that was damaged by hand, whose patient part must still stay private.
+_PUBLIC_PART = re.compile(
+    r"O[DS]_\d{8,}(?:_[XYZ][-+]?\d+(?:[.,]\d+)?[NT]?)*", re.IGNORECASE | re.ASCII
+)
+_COPY_MARK = re.compile(r"(?: - Copy| copy(?: \d+)?)?(?: ?\(\d+\))?$", re.IGNORECASE)
+_SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,3}$")
+_PATIENT_FOLDER = re.compile(r"(?P<last>.+)_(?P<first>[^_]+)_(?P<birth>\d{8})_(?P<sex>[A-Za-z]*)")
+_VESSEL_MIN_X_DEG = 7.0
+_VESSEL_FOCUS_RANGE = (70.0, 180.0)
+
+
+@dataclass(frozen=True, repr=False)
+class Patient:
+    """Whom a name identifies; any part may be missing. It has no repr, to stay out of logs."""
+
+    last_name: str = ""
+    first_name: str = ""
+    patient_id: str = ""
+    birth_date: date | None = None
+    sex: str = ""
+
+    @property
+    def name_key(self) -> str:
+        """The name without case, spaces or punctuation, for comparing; empty when there is none."""
+        return "".join(filter(str.isalnum, self.last_name + self.first_name)).casefold()
+
+
+@dataclass(frozen=True)
+class ShotName:
+    eye: str
+    taken_at: datetime
+    temporal_deg: float
+    superior_deg: float
+    focus: float
+    patient: Patient | None = field(default=None, repr=False)
+
+    @property
+    def fixation_deg(self) -> tuple[float, float]:
+        """(temporal, superior) as labelled; nasal and inferior are negative."""
+        return self.temporal_deg, self.superior_deg
+
+    @property
+    def is_vessel_image(self) -> bool:
+        """Taken near the disc, and focused on the vessels in front of the cones."""
+        nearest, furthest = _VESSEL_FOCUS_RANGE
+        return abs(self.temporal_deg) > _VESSEL_MIN_X_DEG and nearest <= self.focus <= furthest
+
+    @property
+    def public_stem(self) -> str:
+        side = "N" if self.temporal_deg < 0 else "T"
+        return (
+            f"{self.eye}_{self.taken_at:%Y%m%d%H%M%S}_X{abs(self.temporal_deg):.1f}{side}"
+            f"_Y{self.superior_deg:.1f}_Z{self.focus:.1f}"
+        )
+
+
+def parse_shot_name(file_name: str) -> ShotName | None:
+    """The shot that a file name describes, or None when it is not the camera's."""
+    stem = _stem(file_name)
+    if not (match := _SHOT.search(stem)):
+        return None
+    x_deg, y_deg, focus = (float(match[axis].replace(",", ".")) for axis in "xyz")
+    day = _calendar_day(match["time"][:8])
+    hour, minute, second = (int(match["time"][i : i + 2]) for i in (8, 10, 12))
+    if day is None or hour > 23 or max(minute, second) > 59 or (x_deg and not match["side"]):
+        return None
+    return ShotName(
+        eye=match["eye"].upper(),
+        taken_at=datetime(day.year, day.month, day.day, hour, minute, second),
+        temporal_deg=-x_deg if x_deg and match["side"].upper() == "N" else x_deg,
+        superior_deg=y_deg,
+        focus=focus,
+        patient=_parse_patient(_COPY_MARK.sub("", stem[match.end() :])),
+    )
+
+
+def shot_of(path: Path) -> ShotName | None:
+    """The shot at a path, with what a patient's folder above it adds to the file's name."""
+    shot = parse_shot_name(path.name)
+    folder = folder_patient(path)
+    if shot is None or folder is None:
+        return shot
+    named = shot.patient or Patient()
+    if named.name_key in ("", folder.name_key):
+        return replace(shot, patient=replace(folder, patient_id=named.patient_id))
+    if (named.name_key + Patient(named.patient_id).name_key) == folder.name_key:
+        # A last name with an underscore in it made the first name look like an ID.
+        return replace(shot, patient=folder)
+    # The file lies in someone else's folder, which says nothing about it.
+    return shot
+
+
+def folder_patient(path: Path) -> Patient | None:
+    """The patient of the nearest folder above a file that is named after one."""
+    for folder in path.parents:
+        match = _PATIENT_FOLDER.fullmatch(unicodedata.normalize("NFC", folder.name))
+        if match and not _SHOT.search(folder.name) and (birth := _calendar_day(match["birth"])):
+            return Patient(match["last"], match["first"], "", birth, match["sex"].upper())
+    return None
+
+
+def public_stem(file_name: str) -> str:
+    """The file's stem, less the patient part of an rtx1 name."""
+    stem = _stem(file_name)
+    match = _PUBLIC_PART.search(stem)
+    return match[0] if match else stem
+
+
+def shot_file_name(shot: ShotName, suffix: str = ".png") -> str:
+    """The name that the camera would give a shot."""
+    patient = shot.patient or Patient()
+    parts = (shot.public_stem, patient.last_name, patient.first_name, patient.patient_id)
+    return "_".join(filter(None, parts)) + suffix
+
+
+def _stem(file_name: str) -> str:
+    # Windows rules split on either slash. Path.stem would cut `Z30.0` off a name with no suffix.
+    return _SUFFIX.sub("", unicodedata.normalize("NFC", PureWindowsPath(file_name).name))
+
+
+def _calendar_day(digits: str) -> date | None:
+    try:
+        day = date.fromisoformat(digits)
+    except ValueError:
+        return None
+    return day if day.year >= 1900 else None
+
+
+def _parse_patient(text: str) -> Patient | None:
+    """Names come first; the ID starts at the first part with a digit, or else is the third."""
+    parts = [part.strip() for part in text.split("_") if part.strip()]
+    if not parts or not text.startswith("_"):
+        return None
+    with_digit = (index for index, part in enumerate(parts) if any(map(str.isdigit, part)))
+    id_start = next(with_digit, max(2, len(parts) - 1))
+    if id_start < 2 < len(parts):  # Coded names, such as STUDY1_P07_0042.
+        id_start = 2
+    names = parts[:id_start]
+    last_name = "_".join(names[:-1] or names)
+    return Patient(last_name, names[-1] if len(names) > 1 else "", "_".join(parts[id_start:]))
