@@ -1,0 +1,34 @@
+"""One set of colours for pages, maps and reports.
+
+They are Okabe and Ito's, which stay apart in every common form of colour blindness.
+"""
+
+import numpy as np
+
+BLUE = "#0072B2"
+SKY = "#56B4E9"
+GREEN = "#009E73"
+YELLOW = "#F0E442"
+ORANGE = "#E69F00"
+VERMILION = "#D55E00"
+PURPLE = "#CC79A7"
+GREY = "#8A8F98"
+
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY, YELLOW)
+# Keyed by the values of `Category` and `Cause`.
+CATEGORY_COLOURS = {1: GREY, 2: ORANGE, 3: BLUE}
+CAUSE_COLOURS = {"blur": YELLOW, "noise": SKY, "vessel": VERMILION, "no-cones": PURPLE}
+# Viridis, from low to high.
+DENSITY_RAMP = ("#440154", "#414487", "#2A788E", "#22A884", "#7AD151", "#FDE725")
+
+
+def rgb(colour: str) -> tuple[int, int, int]:
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return red, green, blue
+
+
+def density_colours(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Colours (n, 3) of finite values, from the ramp spread over `low` to `high`."""
+    stops = np.linspace(low, high, len(DENSITY_RAMP))
+    channels = np.transpose([rgb(colour) for colour in DENSITY_RAMP])
+    return np.stack([np.interp(values, stops, c) for c in channels], axis=-1).astype(np.uint8)

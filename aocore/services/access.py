@@ -1,0 +1,209 @@
+"""Who may do what, and the decorators that enforce and record it on every service call.
+
+The check sits here, not in the pages, because Streamlit's callbacks and fragments skip the shell.
+"""
+
+import datetime as dt
+import getpass
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from enum import Enum, StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from aocore.errors import InputError, NotAllowedError
+from aocore.store.database import Store, open_store
+from aocore.store.tables import Account, AuditEntry, Login, utc_now
+
+IDLE_LIMIT = dt.timedelta(minutes=30)
+
+
+class Role(StrEnum):
+    ADMINISTRATOR = "administrator"
+    CLINICIAN = "clinician"
+    RESEARCHER = "researcher"
+    GRADER = "grader"
+
+
+class Permission(Enum):
+    """Each value ends the sentence "Your role may not ..."."""
+
+    VIEW_RESULTS = "see images and results"
+    ANALYSE = "analyse images"
+    IMPORT = "import images or sheets"
+    EDIT_FACTORS = "change patient factors"
+    EDIT_VISIT = "edit a visit's montage, grades or cones"
+    EXPORT = "export data"
+    MANAGE_STUDIES = "manage grading studies"
+    ADJUDICATE = "adjudicate grades"
+    VIEW_IDENTITY = "see who a subject is"
+    OPERATE = "check shots at the camera"
+    CORRECT_RECORDS = "move, merge or rename records"
+    ADAPT = "adapt the model"
+    GRADE = "grade windows"
+    CONFIGURE = "change the site's settings"
+    ERASE = "erase records"
+    MANAGE_ACCOUNTS = "manage accounts"
+    VIEW_AUDIT = "see the audit trail"
+
+
+_STAFF = {
+    Permission.VIEW_RESULTS,
+    Permission.ANALYSE,
+    Permission.IMPORT,
+    Permission.EDIT_FACTORS,
+    Permission.EDIT_VISIT,
+    Permission.EXPORT,
+    Permission.MANAGE_STUDIES,
+    Permission.ADJUDICATE,
+    Permission.GRADE,
+}
+_GRANTS = {
+    Role.ADMINISTRATOR: set(Permission),
+    Role.CLINICIAN: _STAFF
+    | {Permission.VIEW_IDENTITY, Permission.OPERATE, Permission.CORRECT_RECORDS},
+    Role.RESEARCHER: _STAFF | {Permission.ADAPT},
+    Role.GRADER: {Permission.GRADE},
+}
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Someone acting on a store.
+
+    A browser's actor is checked on every call: against its `login`, or, without one, against there
+    being no accounts. Commands and jobs can read the data folder anyway, so they are not.
+    """
+
+    store: Store
+    name: str
+    role: Role
+    in_browser: bool = False
+    login: str | None = field(default=None, repr=False)
+
+    def can(self, permission: Permission) -> bool:
+        return permission in _GRANTS[self.role]
+
+    def require(self, permission: Permission) -> None:
+        if not self.can(permission):
+            raise NotAllowedError(f"Your role ({self.role}) may not {permission.value}.")
+        if self.in_browser and not self.is_signed_in():
+            raise NotAllowedError("You are no longer signed in. Reload the page to sign in.")
+
+    def is_signed_in(self) -> bool:
+        with self.store.read() as db:
+            if self.login is None:
+                return not has_accounts(db)
+            account = account_of_login(db, self.login)
+            return account is not None and account.role == self.role
+
+    def record(self, action: str, about: str = "") -> None:
+        """Add to the audit trail. Name records by study code or id, never by patient."""
+        with self.store.write() as db:
+            db.add(AuditEntry(actor=self.name, role=self.role, action=action, about=about))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call(Actor):
+    """An actor inside a service call's transaction."""
+
+    db: Session
+    topics: list[str] = field(default_factory=list)
+
+    def about(self, topic: str) -> None:
+        """Say, for the audit entry, which records the call concerns."""
+        self.topics.append(topic)
+
+    def get(self, table: type["Row"], key: object) -> "Row":
+        row = self.db.get(table, key)
+        if row is None:
+            raise InputError("That record is no longer here: it has been erased or merged.")
+        return row
+
+
+Row = TypeVar("Row")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+# Every service call and what it needs, so that a test can try each role against each.
+SERVICES: dict[Callable[..., Any], Permission] = {}
+
+
+def local_actor(folder: Path | None = None) -> Actor:
+    """Whoever runs a command on this computer."""
+    return Actor(open_store(folder), f"{getpass.getuser()} (command line)", Role.ADMINISTRATOR)
+
+
+def has_accounts(db: Session) -> bool:
+    """Once true it stays true, so removing accounts can never open the store to everyone."""
+    return db.scalar(select(Account.name).limit(1)) is not None
+
+
+def account_of_login(db: Session, login: str) -> Account | None:
+    return db.scalar(
+        select(Account)
+        .join(Login)
+        .where(Login.token_sha256 == login, Login.active_at > utc_now() - IDLE_LIMIT)
+    )
+
+
+@dataclass(frozen=True)
+class _InTransaction:
+    permission: Permission
+    audit: str | None
+    writing: bool
+
+    def __call__(
+        self, function: Callable[Concatenate[Call, Arguments], Result]
+    ) -> Callable[Concatenate[Actor, Arguments], Result]:
+        @wraps(function)
+        def service(actor: Actor, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            actor.require(self.permission)
+            with actor.store.write() if self.writing else actor.store.read() as db:
+                call = Call(**{f.name: getattr(actor, f.name) for f in fields(Actor)}, db=db)
+                result = function(call, *args, **kwargs)
+                if self.audit:
+                    actor.record(self.audit, "; ".join(call.topics))
+                    db.flush()
+                return result
+
+        SERVICES[service] = self.permission
+        return service
+
+
+def reads(permission: Permission, audit: str | None = None) -> _InTransaction:
+    """A service that sees one consistent state of the store."""
+    return _InTransaction(permission, audit, writing=False)
+
+
+def writes(permission: Permission, audit: str) -> _InTransaction:
+    """A service whose changes and audit entry are saved together or not at all."""
+    return _InTransaction(permission, audit, writing=True)
+
+
+def runs(
+    permission: Permission, audit: str | None = None
+) -> Callable[
+    [Callable[Concatenate[Actor, Arguments], Result]],
+    Callable[Concatenate[Actor, Arguments], Result],
+]:
+    """A service that takes long, and so opens short transactions of its own."""
+
+    def decorate(
+        function: Callable[Concatenate[Actor, Arguments], Result],
+    ) -> Callable[Concatenate[Actor, Arguments], Result]:
+        @wraps(function)
+        def service(actor: Actor, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            actor.require(permission)
+            result = function(actor, *args, **kwargs)
+            if audit:
+                actor.record(audit)
+            return result
+
+        SERVICES[service] = permission
+        return service
+
+    return decorate

@@ -1,0 +1,143 @@
+"""Declaring and queueing long work. `workers` runs it.
+
+The queue is a table, so a job is saved in the same transaction as the change that calls for it, and
+stays there until it ends. huey deletes a task before running it, and would lose it in a crash.
+"""
+
+import importlib
+import json
+import pkgutil
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, func, select, update
+
+from aocore import services
+from aocore.services.access import Actor, Call, Permission, reads
+from aocore.store.tables import Image, Job, JobState
+
+UNFINISHED = (JobState.WAITING, JobState.RUNNING)
+JobFunction = TypeVar("JobFunction", bound=Callable[..., Any])
+BackgroundTask = Callable[[Actor, threading.Event], None]
+
+_TITLES: dict[Callable[..., Any], str] = {}
+_ON_VISIT_CHANGE: list[Callable[..., Any]] = []
+_BACKGROUND: list[BackgroundTask] = []
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobRun(Actor):
+    """The actor that a job runs as. Permission was checked when the job was asked for."""
+
+    job_id: int
+
+    def progress(self, share: float, message: str = "") -> None:
+        with self.store.write() as db:
+            db.execute(update(Job).filter_by(id=self.job_id).values(share=share, message=message))
+
+
+@dataclass(frozen=True)
+class Progress:
+    busy: bool
+    share: float = 1.0
+    text: str = ""
+    failures: tuple[str, ...] = ()
+    result: Any = None
+
+
+def job(title: str, *, on_visit_change: bool = False) -> Callable[[JobFunction], JobFunction]:
+    """Declare `function(run, **arguments)` a job. After a crash it runs again from the start.
+
+    With `on_visit_change` it is queued, with a `visit_id`, whenever a visit's images change.
+    """
+
+    def declare(function: JobFunction) -> JobFunction:
+        _TITLES[function] = title
+        if on_visit_change:
+            _ON_VISIT_CHANGE.append(function)
+        return function
+
+    return declare
+
+
+def background(task: BackgroundTask) -> BackgroundTask:
+    """Declare `task(actor, stop)` a thread that the server runs until it sets `stop`."""
+    _BACKGROUND.append(task)
+    return task
+
+
+def background_tasks() -> list[BackgroundTask]:
+    import_services()
+    return _BACKGROUND
+
+
+@cache
+def import_services() -> None:
+    for module in pkgutil.walk_packages(services.__path__, f"{services.__name__}."):
+        importlib.import_module(module.name)
+
+
+def enqueue(
+    actor: Actor, function: Callable[..., Any], *, live: bool = False, **arguments: Any
+) -> int:
+    """Queue a job, unless the same one already waits. A live job never waits behind a batch.
+
+    An argument named `image_id` or `visit_id` ties the job to that record, and a visit's jobs wait
+    for those of its images.
+    """
+    kind = f"{function.__module__}:{function.__name__}"
+    encoded = json.dumps(arguments, sort_keys=True)
+    with actor.store.write() as db:
+        queued = db.scalar(
+            select(Job).filter_by(kind=kind, arguments=encoded, state=JobState.WAITING)
+        ) or Job(kind=kind, title=_TITLES[function], arguments=encoded, requested_by=actor.name)
+        queued.live = live or bool(queued.live)
+        queued.image_id = arguments.get("image_id")
+        queued.visit_id = arguments.get("visit_id")
+        if queued.image_id is not None:
+            queued.visit_id = db.get_one(Image, queued.image_id).visit_id
+        db.add(queued)
+        db.flush()
+        return queued.id
+
+
+def visit_changed(actor: Actor, visit_id: int | None) -> None:
+    """Queue the rebuilding of all that is derived from a visit's images."""
+    if visit_id is not None:
+        import_services()
+        for function in _ON_VISIT_CHANGE:
+            enqueue(actor, function, visit_id=visit_id)
+
+
+@reads(Permission.VIEW_RESULTS)
+def progress_of(call: Call, job_id: int | None = None, visit_id: int | None = None) -> Progress:
+    """How far one job is, or a visit's jobs, or with neither the whole queue."""
+    scope: list[ColumnElement[bool]] = []
+    if job_id is not None:
+        scope.append(Job.id == job_id)
+    if visit_id is not None:
+        scope.append(Job.visit_id == visit_id)
+    unfinished = [*scope, Job.state.in_(UNFINISHED)]
+    left, running_share, since = call.db.execute(
+        select(func.count(), func.total(Job.share), func.min(Job.requested_at)).where(*unfinished)
+    ).one()
+    if not left:
+        failures = select(Job.title, Job.message).where(*scope, Job.state == JobState.FAILED)
+        return Progress(
+            busy=False,
+            failures=tuple(f"{t} failed. {m}" for t, m in call.db.execute(failures.distinct())),
+            result=call.db.scalar(select(Job.result).where(Job.id == job_id)),
+        )
+    ended = call.db.execute(select(func.count()).where(*scope, Job.ended_at >= since)).scalar_one()
+    current = call.db.scalars(
+        select(Job).where(*unfinished).order_by(Job.state, Job.id).limit(1)
+    ).one()
+    text = f"{current.title}: {current.message}" if current.message else current.title
+    if current.state == JobState.WAITING:
+        text += " (waiting)"
+    if left > 1:
+        text += f" · {left} steps left"
+    return Progress(busy=True, share=(ended + running_share) / (ended + left), text=text)

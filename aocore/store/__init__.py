@@ -1,0 +1,1 @@
+"""The data folder: one SQLite database and the files it refers to."""
