@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -9,10 +10,11 @@ import pandas as pd
 from aocore.errors import InputError
 from aocore.geometry import RTX1_EXPORT_PX, RTX1_FIELD_DEG, ScaleSource
 from aocore.image import RetinalImage
-from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_picture
+from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_frames
 from aocore.io.names import ShotName, parse_shot_name, public_stem
 from aocore.io.sources import Source, sha256_of
 from aocore.optics.magnification import resolve_scale
+from aocore.restoration.frames import average_frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,21 +40,30 @@ def load_image(
     """Read a still image, or register and average the frames of a stack or video."""
     file_name = file_name or (source.name if isinstance(source, Path) else "")
     shot = parse_shot_name(file_name)
-    picture = read_picture(source)
+    frames = read_frames(source)
+    first = list(islice(frames, 2))
+    picture, is_stack = first[0], len(first) > 1
     scale = resolve_scale(
         um_per_px=um_per_px,
-        px_per_deg=px_per_deg or camera_px_per_deg(shot, picture.shape),
+        px_per_deg=px_per_deg or camera_px_per_deg(shot, picture.shape, is_stack),
         axial_length_mm=axial_length_mm,
         formula=formula,
     )
-    image = RetinalImage.from_array(picture.grey(), scale, picture.opaque())
-    return LoadedImage(image, sha256_of(source), public_stem(file_name), shot, None)
+    if is_stack:
+        average = average_frames((frame.grey() for frame in chain(first, frames)), scale)
+        image, report = average.image, average.report
+    else:
+        image, report = RetinalImage.from_array(picture.grey(), scale, picture.opaque()), None
+    return LoadedImage(image, sha256_of(source), public_stem(file_name), shot, report)
 
 
-def camera_px_per_deg(shot: ShotName | None, shape: tuple[int, int]) -> float | None:
-    """Pixels per degree of a whole export of the camera; None for any other image."""
-    is_export = shot is not None and shape == (RTX1_EXPORT_PX, RTX1_EXPORT_PX)
-    return RTX1_EXPORT_PX / RTX1_FIELD_DEG if is_export else None
+def camera_px_per_deg(
+    shot: ShotName | None, shape: tuple[int, int], is_stack: bool = False
+) -> float | None:
+    """Pixels per degree of the camera's whole export or raw frames; None for any other image."""
+    sides_px = (RTX1_EXPORT_PX, RTX1_EXPORT_PX // 2) if is_stack else (RTX1_EXPORT_PX,)
+    is_whole_field = shot is not None and shape[0] == shape[1] and shape[0] in sides_px
+    return shape[0] / RTX1_FIELD_DEG if is_whole_field else None
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
