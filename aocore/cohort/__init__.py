@@ -1,0 +1,1 @@
+"""Statistics over many subjects: descriptive tables, and what affects image quality."""

@@ -1,0 +1,110 @@
+"""What makes a window poor: the odds of category 2 against 3, as in Sampson et al. (2021)."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from aocore.cohort.odds import NoEstimateError, OddsRatios, fit_odds_ratios, leave_out
+from aocore.quality.categories import Category
+
+# The camera cannot resolve cones nearer the fovea, whatever the eye.
+NEAREST_LOCUS_DEG = 2.0
+
+
+@dataclass(frozen=True)
+class Factor:
+    column: str
+    name: str
+    unit: str
+    step: str
+    """What one unit more means, as it reads in a sentence."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})"
+
+
+PATIENT_FACTORS = (
+    Factor("age", "Age", "years", "each year of age"),
+    Factor("axial_length_mm", "Axial length", "mm", "each mm of axial length"),
+    Factor("spherical_equivalent_d", "Spherical equivalent", "D", "each dioptre towards hyperopia"),
+    Factor("acuity_letters", "Acuity", "letters", "each letter of acuity"),
+    Factor("bcea63_deg2", "Fixation area BCEA63", "deg²", "each square degree of fixation area"),
+)
+HEALTHY = Factor("healthy", "Healthy", "against disease", "a healthy eye, against a diseased one,")
+ECCENTRICITY = Factor("eccentricity_deg", "Eccentricity", "degrees", "each degree from the fovea")
+FACTORS = (HEALTHY, ECCENTRICITY, *PATIENT_FACTORS)
+
+
+@dataclass(frozen=True, eq=False)
+class FactorStudy:
+    """Either a fit or the reason for none, and in both cases what went in."""
+
+    factors: Sequence[Factor]
+    subjects: int
+    windows: int
+    left_out: pd.DataFrame
+    """reason, rows (windows), and the subjects who then had none left."""
+    fit: OddsRatios | None = None
+    refusal: str | None = None
+
+
+def study_factors(
+    windows: pd.DataFrame,
+    factors: Sequence[Factor],
+    healthy_groups: Collection[str],
+    nearest_deg: float = NEAREST_LOCUS_DEG,
+) -> FactorStudy:
+    healthy = windows.group.isin(healthy_groups).astype(float).where(windows.group.notna())
+    table = windows.assign(healthy=healthy, poor=windows.category == Category.UNRESOLVED)
+    table = table[["subject", "poor", "category", *(factor.column for factor in FACTORS)]]
+    exclusions = {
+        "Category 1 (truncated)": table.category == Category.TRUNCATED,
+        f"Nearer the fovea than {nearest_deg:g}°": table.eccentricity_deg < nearest_deg,
+    }
+    for factor in factors:
+        name = "Group" if factor is HEALTHY else factor.name
+        exclusions[f"{name} not recorded"] = table[factor.column].isna()
+    table, left_out = leave_out(table, "subject", exclusions)
+
+    table = table.rename(columns={factor.column: factor.name for factor in factors})
+    counts = (factors, table.subject.nunique(), len(table), left_out)
+    try:
+        fit = fit_odds_ratios(table, "poor", "subject", [factor.name for factor in factors])
+    except NoEstimateError as error:
+        return FactorStudy(*counts, refusal=str(error))
+    return FactorStudy(*counts, fit=fit)
+
+
+def explain_odds(factors: Sequence[Factor], fit: OddsRatios) -> pd.DataFrame:
+    """The fit without its intercept, with each factor's label and one plain sentence."""
+    terms = fit.terms.iloc[1:].reset_index(drop=True)
+    return terms.assign(
+        term=[factor.label for factor in factors],
+        sentence=[
+            _sentence(factor, row.odds_ratio, row.ci_low, row.ci_high)
+            for factor, row in zip(factors, terms.itertuples(), strict=True)
+        ],
+    )
+
+
+def _sentence(factor: Factor, odds_ratio: float, low: float, high: float) -> str:
+    if low <= 1 <= high:
+        return (
+            f"No clear link: {factor.step} could go with anything from {_change(low)} to "
+            f"{_change(high)} odds of a poor window."
+        )
+    step = factor.step[0].upper() + factor.step[1:]
+    return (
+        f"{step} goes with {_change(odds_ratio)} odds of a poor window "
+        f"(95% interval: {_change(low)} to {_change(high)})."
+    )
+
+
+def _change(odds_ratio: float) -> str:
+    if odds_ratio >= 2:
+        return f"{odds_ratio:.1f} times higher"
+    percent = 100 * abs(odds_ratio - 1)
+    digits = 0 if 9.95 <= percent < 99.5 else 1
+    return f"{percent:.{digits}f}% {'higher' if odds_ratio >= 1 else 'lower'}"
