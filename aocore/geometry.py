@@ -75,15 +75,16 @@ def window_corners(centres_xy: np.ndarray, window_px: int) -> np.ndarray:
 
 
 def window_sums(values: np.ndarray, centres_xy: np.ndarray, window_px: int) -> np.ndarray:
-    """Sum of a boolean or whole-number image over each window; what lies outside adds nothing."""
-    table = np.zeros((values.shape[0] + 1, values.shape[1] + 1), np.int32)
-    np.cumsum(values, axis=1, dtype=np.int32, out=table[1:, 1:])
-    np.cumsum(table, axis=0, out=table)
-    corners = window_corners(centres_xy, window_px)
-    (x0, y0), (x1, y1) = (
-        np.clip(c, 0, values.shape[::-1]).T for c in (corners, corners + window_px)
-    )
-    return table[y1, x1] - table[y0, x1] - table[y1, x0] + table[y0, x0]
+    """Sum of an image over each window; what lies outside adds nothing."""
+    left, top = window_corners(centres_xy, window_px).T
+    first, last = (np.clip(x, 0, values.shape[1]) for x in (left, left + window_px))
+    sums = np.zeros(len(left))
+    for row in np.unique(top):
+        band = values[max(row, 0) : max(row + window_px, 0)].sum(axis=0, dtype=np.float32)
+        running = np.concatenate([[0], np.cumsum(band, dtype=float)])
+        in_band = top == row
+        sums[in_band] = running[last[in_band]] - running[first[in_band]]
+    return sums
 
 
 def crop_windows(pixels: np.ndarray, centres_xy: np.ndarray, window_px: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from aocore.optics.aberrations import random_aberrations, random_optics
 from aocore.optics.psf import point_spread
 
 ENLARGEMENTS = ("bicubic", "bilinear", "lanczos", "fourier", "nearest")
+_UNSHARP_SIGMA_PX = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,9 @@ class Camera:
     noise_smoothing_px: float = 0.0  # from registering frames before they are averaged
     enlargement: str | None = "bicubic"  # None is a sensor as fine as the scene
     uneven_light: float = 0.1  # the change in brightness from the middle to a side
+    sharpening: float = (
+        0.0  # the amount of an unsharp mask, which turns noise into cone-sized grain
+    )
     gamma: float = 1.0
     clipped_share: float = 0.0
     jpeg_quality: int | None = None
@@ -61,6 +65,8 @@ def record(blurred: np.ndarray, camera: Camera, rng: np.random.Generator) -> np.
     )
     shot_weight = np.sqrt(0.5 + 0.5 * np.maximum(sensor, 0) / sensor.mean())
     pixels = sensor + camera.noise * shot_weight * noise / noise.std()
+    if camera.sharpening:
+        pixels += camera.sharpening * (pixels - ndimage.gaussian_filter(pixels, _UNSHARP_SIGMA_PX))
     if camera.enlargement:
         pixels = _resize(pixels, blurred.shape, camera.enlargement)
     return _tone(pixels, camera)

@@ -32,11 +32,18 @@ class Patch:
 
 
 def random_patch(
-    rng: np.random.Generator, size_px: int = 128, kind: str | None = None, **look: float
+    rng: np.random.Generator,
+    size_px: int = 128,
+    kind: str | None = None,
+    pitch_um: float | None = None,
+    **look: float,
 ) -> Patch:
     """A square of retina at an export's pitch. Keywords fix fields of its `Look`."""
     kind = kind or str(rng.choice(list(PATCH_KINDS), p=list(PATCH_KINDS.values())))
-    pitch_um = rng.uniform(2.5, 5.5) if kind == "foveal" else 5.5 * (14 / 5.5) ** rng.beta(1.1, 1.7)
+    if pitch_um is None:
+        pitch_um = (
+            rng.uniform(2.5, 5.5) if kind == "foveal" else 5.5 * (14 / 5.5) ** rng.beta(1, 1.9)
+        )
     half_um = size_px * EXPORT_UM_PER_PX / 2
     lesions, vessels = [], []
     if kind == "coneless":

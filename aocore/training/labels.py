@@ -22,14 +22,15 @@ LEAST_RECOVERY = 0.78
 HIDDEN_SHADOW = 0.55
 
 _HALF_QUADRANT_PX = WINDOW_UM / 4 / EXPORT_UM_PER_PX
-_TOLERANCE_PITCHES = 0.33
+_TOLERANCE_PITCHES = 0.4
 # A blob below this share of a typical cone's strength would not be taken for a cone.
 _FAINT_SHARE = 0.4
 # A cone that is out of sight lowers a density, so it weighs more than one that is misplaced.
 _UNSEEN_WEIGHT = 1.5
-# Where blur and noise begin to cost cones.
-_POOR_TRANSFER = 0.13
+# Where blur and noise begin to cost cones; at `_HIDING_EXCESS` times that, they hide a mosaic.
+_POOR_TRANSFER = 0.33
 _POOR_NOISE = 0.08
+_HIDING_EXCESS = 1.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +59,8 @@ def label_quadrants(
     if matched.any():
         distracting &= strength > _FAINT_SHARE * np.median(strength[matched])
 
-    hits, under_vessel, in_lesion = (
-        count(points_xy)
-        for points_xy in (
-            visible_xy[partner[matched]],
-            scene.cones_xy[hidden],
-            scene.lesion_sites_xy,
-        )
-    )
+    hits = count(visible_xy[partner[matched]])
+    under_vessel, in_lesion = count(scene.cones_xy[hidden]), count(scene.lesion_sites_xy)
     visible = count(visible_xy)
     expected = (
         hits + visible + count(found_xy[distracting]) + _UNSEEN_WEIGHT * (under_vessel + in_lesion)
@@ -73,12 +68,15 @@ def label_quadrants(
     recovery = 2 * hits / np.maximum(expected, 1)
 
     causes = list(Cause)
-    cause = np.full(recovery.shape, causes.index(_camera_fault(camera)))
+    fault, excess = _camera_fault(camera)
+    no_mosaic = (in_lesion > 0.25 * visible) | (patch.kind in ("veiled", "foveal"))
+    cameras_fault = excess > np.where(no_mosaic, _HIDING_EXCESS, 1)
+    cause = np.where(cameras_fault, causes.index(fault), causes.index(Cause.NO_CONES))
     cause[under_vessel > 0.2 * (visible + under_vessel)] = causes.index(Cause.VESSEL)
     return QuadrantLabels(recovery, cause)
 
 
-def cone_band_transfer(psf: np.ndarray | None) -> float:
+def _cone_band_transfer(psf: np.ndarray | None) -> float:
     """The mean MTF at the row spacings of cones 6.5 to 10 µm apart."""
     if psf is None:
         return 1.0
@@ -86,11 +84,10 @@ def cone_band_transfer(psf: np.ndarray | None) -> float:
     return float(abs(fft.rfft2(psf, (64, 64)))[(per_um > 0.115) & (per_um < 0.178)].mean())
 
 
-def _camera_fault(camera: Camera) -> Cause:
-    """Whichever of blur and noise is further past its limit; with neither, the retina is at fault."""
+def _camera_fault(camera: Camera) -> tuple[Cause, float]:
+    """Whichever of blur and noise is further past its limit, and by what factor."""
     excess = {
-        Cause.BLUR: _POOR_TRANSFER / cone_band_transfer(camera.psf),
+        Cause.BLUR: _POOR_TRANSFER / _cone_band_transfer(camera.psf),
         Cause.NOISE: camera.noise / _POOR_NOISE,
-        Cause.NO_CONES: 1.0,
     }
-    return max(excess, key=excess.__getitem__)
+    return max(excess.items(), key=lambda item: item[1])

@@ -1,0 +1,155 @@
+"""One image in, one `Analysis` out. Nothing here reads or writes a user's files."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import cKDTree
+
+from aocore import __version__
+from aocore.geometry import Scale, window_grid
+from aocore.image import RetinalImage
+from aocore.inference import model_sha256
+from aocore.optics.magnification import NOMINAL_AXIAL_LENGTH_MM, um_per_deg
+from aocore.quality.categories import Category
+from aocore.quality.lape import window_lape
+from aocore.quality.model import GradingModel, shipped_model
+from aocore.quality.sampson import CIFAR_MODEL, cifar_probabilities
+from aocore.quality.survey import SURVEY_MODEL, Survey, survey_image
+from aocore.quality.windows import (
+    UNRESOLVED_RADIUS_DEG,
+    Missing,
+    measure_windows,
+    withhold_density,
+)
+from aocore.restoration import Restoration, restore
+from aocore.restoration.measures import measure
+from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings, Grader
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """`windows` has a row for each window of the grid, as `measure_windows` gives it, with its
+    eccentricity, its LAPE, and its contrast and sharpness before and after restoration."""
+
+    settings: AnalysisSettings
+    restoration: Restoration
+    survey: Survey
+    windows: pd.DataFrame
+    contrast_before: float
+    contrast_after: float
+    sharpness_before: float
+    sharpness_after: float
+    provenance: dict[str, Any]
+
+    @property
+    def scale(self) -> Scale:
+        return self.survey.scale
+
+    @property
+    def usable_share(self) -> float:
+        """The share of all windows that are category 3."""
+        return float((self.windows["category"] == Category.RESOLVED).mean())
+
+    @property
+    def cones(self) -> pd.DataFrame:
+        """Every detection. Only those in a window with a density are `measurable` as cones."""
+        counted = self.windows.loc[self.windows["cone_count"].notna(), ["x_px", "y_px"]]
+        distance_px, _ = cKDTree(counted.to_numpy()).query(
+            self.survey.cones_xy, p=np.inf, distance_upper_bound=self.scale.window_px / 2
+        )
+        x, y = self.survey.cones_xy.T
+        return pd.DataFrame({"x_px": x, "y_px": y, "measurable": np.isfinite(distance_px)})
+
+
+def analyse(
+    image: RetinalImage,
+    settings: AnalysisSettings = DEFAULT_SETTINGS,
+    *,
+    centre_deg: tuple[float, float] | None = None,
+    model: GradingModel | None = None,
+    cones_xy: np.ndarray | None = None,
+) -> Analysis:
+    """Restore an image, grade it unrestored, and count its cones where they can be counted.
+
+    `centre_deg` is how far the image's centre lies to the right of the fovea and below it, along
+    the image's own axes; it withholds densities near the fovea and changes no grade. `model` is a
+    site's adapted grader. `cones_xy` are marks to count in place of the cones that are found.
+    """
+    model = model or shipped_model()
+    survey = survey_image(image)
+    if cones_xy is not None:
+        survey = replace(survey, cones_xy=cones_xy)
+    centres_xy = window_grid(image.pixels.shape, image.scale.window_px)
+    lape = window_lape(image, centres_xy)
+    categories = sampson_categories(settings.grader, image, centres_xy, lape, model)
+    windows = measure_windows(survey, centres_xy, model, categories)
+    eccentricity_deg = _eccentricity_deg(image, centres_xy, centre_deg)
+    windows = withhold_density(windows, eccentricity_deg < UNRESOLVED_RADIUS_DEG, Missing.FOVEAL)
+
+    restoration = restore(image, settings.restore)
+    before, after = (measure(image, s, centres_xy) for s in (image.sensor, restoration.sensor))
+    return Analysis(
+        settings=settings,
+        restoration=restoration,
+        survey=survey,
+        windows=windows.assign(
+            eccentricity_deg=eccentricity_deg,
+            lape=lape,
+            contrast_before=before.window_contrast,
+            contrast_after=after.window_contrast,
+            sharpness_before=before.window_sharpness,
+            sharpness_after=after.window_sharpness,
+        ),
+        contrast_before=before.contrast,
+        contrast_after=after.contrast,
+        sharpness_before=before.sharpness,
+        sharpness_after=after.sharpness,
+        provenance=_provenance(settings, restoration, model, cones_given=cones_xy is not None),
+    )
+
+
+def sampson_categories(
+    grader: Grader,
+    image: RetinalImage,
+    centres_xy: np.ndarray,
+    lape: np.ndarray,
+    model: GradingModel,
+) -> np.ndarray | None:
+    """The grades of one of the paper's graders; None for the default, which needs no crops."""
+    match grader:
+        case Grader.LAPE_LINEAR:
+            return model.lape.linear(lape)
+        case Grader.LAPE_FOREST:
+            return model.lape.forest(lape)
+        case Grader.CIFAR:
+            return cifar_probabilities(image, centres_xy).argmax(axis=1) + 1
+    return None
+
+
+def _eccentricity_deg(
+    image: RetinalImage, centres_xy: np.ndarray, centre_deg: tuple[float, float] | None
+) -> np.ndarray:
+    if centre_deg is None:
+        return np.full(len(centres_xy), np.nan)
+    scale = image.scale
+    px_per_deg = scale.px_per_deg or um_per_deg(NOMINAL_AXIAL_LENGTH_MM) / scale.um_per_px
+    middle_xy = (np.array(image.pixels.shape[::-1]) - 1) / 2
+    return np.hypot(*((centres_xy - middle_xy) / px_per_deg + centre_deg).T)
+
+
+def _provenance(
+    settings: AnalysisSettings, restoration: Restoration, model: GradingModel, cones_given: bool
+) -> dict[str, Any]:
+    networks = [SURVEY_MODEL, CIFAR_MODEL] if settings.grader == Grader.CIFAR else [SURVEY_MODEL]
+    files = [*(f"{name}.onnx" for name in networks), *restoration.model_files]
+    return {
+        "version": __version__,
+        "restore": str(settings.restore),
+        "grader": str(settings.grader),
+        "cones": "imported" if cones_given else "detected",
+        "grading_model": model.name,
+        "grading_model_sha256": model.sha256,
+        "model_sha256": {file: model_sha256(file) for file in files},
+    }

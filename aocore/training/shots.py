@@ -1,0 +1,85 @@
+"""Simulated shots of every quality, for training and testing the graders."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aocore.geometry import EXPORT_UM_PER_PX, Scale, crop_windows
+from aocore.image import RetinalImage
+from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
+from aocore.simulation.camera import Camera, photograph, truncate
+from aocore.simulation.variety import Patch, random_camera, random_patch
+from aocore.training.labels import LEAST_RECOVERY, label_quadrants
+
+EXPORT_SCALE = Scale(EXPORT_UM_PER_PX)
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    patch: Patch
+    camera: Camera
+    pixels: np.ndarray
+
+    @property
+    def image(self) -> RetinalImage:
+        return RetinalImage(self.pixels, np.ones(self.pixels.shape, bool), EXPORT_SCALE)
+
+    def corner_windows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Centres of the four corner windows, whether each is category 3, and its cause if not."""
+        size_px, window_px = len(self.pixels), EXPORT_SCALE.window_px
+        ends_px = np.array([0, size_px - window_px]) + (window_px - 1) / 2
+        quadrants_px = (ends_px[:, None] + np.array([-1, 1]) * window_px / 4).ravel()
+        labels = label_quadrants(self.patch, self.camera, self.pixels, quadrants_px)
+        recovery, cause = (
+            a.reshape(2, 2, 2, 2).swapaxes(1, 2).reshape(4, 4)
+            for a in (labels.recovery, labels.cause)
+        )
+        worst = np.arange(4), recovery.argmin(axis=1)
+        centres_xy = np.stack(np.meshgrid(ends_px, ends_px), axis=-1).reshape(4, 2)
+        return centres_xy, recovery[worst] >= LEAST_RECOVERY, cause[worst]
+
+
+def random_shots(rng: np.random.Generator, patches: int, shots_each: int = 1) -> Iterator[Shot]:
+    for _ in range(patches):
+        patch = random_patch(rng)
+        for _ in range(shots_each):
+            camera = _camera_of_any_quality(rng)
+            if camera.psf is not None and rng.random() < 0.3:
+                # Real exports have more power at the cones' frequency than the optics pass.
+                camera = replace(
+                    camera, sharpening=rng.uniform(0.5, 3), noise_smoothing_px=rng.uniform(0.3, 0.9)
+                )
+            yield Shot(patch, camera, photograph(patch.scene.pixels, camera, rng))
+
+
+def graded_crops(shots: Iterable[Shot], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The shots' corner windows and their categories. A fifth are truncated, as Sampson's were."""
+    crops, categories = [], []
+    for shot in shots:
+        centres_xy, resolved, _ = shot.corner_windows()
+        for crop, is_resolved in zip(
+            crop_windows(shot.pixels, centres_xy, EXPORT_SCALE.window_px), resolved, strict=True
+        ):
+            lost_share = rng.choice(
+                [0, rng.uniform(0, 0.04), rng.uniform(0.06, 1)], p=[0.72, 0.08, 0.2]
+            )
+            crops.append(truncate(crop, rng, lost_share))
+            category = Category.RESOLVED if is_resolved else Category.UNRESOLVED
+            categories.append(Category.TRUNCATED if lost_share > MOST_TRUNCATED_SHARE else category)
+    return np.array(crops), np.array(categories, np.int64)
+
+
+def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
+    match rng.choice(
+        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.1, 0.43, 0.2, 0.17, 0.1]
+    ):
+        case "scanning":
+            return random_camera(rng, None)
+        case "good":
+            return random_camera(rng, rng.uniform(0.02, 0.11))
+        case "soft":
+            return random_camera(rng, rng.uniform(0.1, 0.19))
+        case "blurred":
+            return random_camera(rng, rng.triangular(0.17, 0.22, 0.55))
+    return random_camera(rng, rng.uniform(0.02, 0.12), noise=0.06 * 15 ** rng.random())
