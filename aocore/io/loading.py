@@ -1,6 +1,5 @@
 """From a file to an image that is fit to analyse, with its scale and what its name says."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -10,11 +9,13 @@ import pandas as pd
 from aocore.errors import InputError
 from aocore.geometry import RTX1_EXPORT_PX, RTX1_FIELD_DEG, ScaleSource
 from aocore.image import RetinalImage
-from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_frames
+from aocore.io.images import read_frames, read_shape
 from aocore.io.names import ShotName, parse_shot_name, public_stem
 from aocore.io.sources import Source, sha256_of
 from aocore.optics.magnification import resolve_scale
 from aocore.restoration.frames import average_frames
+
+MAX_PIXELS_AT_ONCE = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,12 @@ def load_image(
     """Read a still image, or register and average the frames of a stack or video."""
     file_name = file_name or (source.name if isinstance(source, Path) else "")
     shot = parse_shot_name(file_name)
+    rows, columns = read_shape(source)
+    if rows * columns > MAX_PIXELS_AT_ONCE:
+        raise InputError(
+            f"The image is too large to analyse in one piece: {columns:,} x {rows:,} pixels, where "
+            f"the limit is {MAX_PIXELS_AT_ONCE // 10**6} million. Import it as a montage."
+        )
     frames = read_frames(source)
     first = list(islice(frames, 2))
     picture, is_stack = first[0], len(first) > 1
@@ -64,36 +71,3 @@ def camera_px_per_deg(
     sides_px = (RTX1_EXPORT_PX, RTX1_EXPORT_PX // 2) if is_stack else (RTX1_EXPORT_PX,)
     is_whole_field = shot is not None and shape[0] == shape[1] and shape[0] in sides_px
     return shape[0] / RTX1_FIELD_DEG if is_whole_field else None
-
-
-def find_images(paths: Iterable[Path]) -> list[Path]:
-    """The named files, and the images in the named folders at any depth, each once.
-
-    In a folder, a video that has its averaged export beside it is left out.
-    """
-    found: dict[Path, Path] = {}
-    for path in paths:
-        for file in _images_in(path) if path.is_dir() else [path]:
-            found.setdefault(file.resolve(), file)
-    if not found:
-        raise InputError("No images were found. PNG, TIFF, JPEG, BMP and MPEG files can be read.")
-    return list(found.values())
-
-
-def _images_in(folder: Path) -> list[Path]:
-    files = sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
-        and file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
-    stills = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-    exported = {(file.parent, public_stem(file.name)) for file in stills}
-    videos = [
-        file
-        for file in files
-        if file.suffix.lower() in VIDEO_SUFFIXES
-        and (file.parent, public_stem(file.name)) not in exported
-    ]
-    return stills + videos

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from pathlib import Path, PureWindowsPath
+from pathlib import PurePath, PureWindowsPath
 
 _NUMBER = r"\d{1,4}(?:[.,]\d{1,6})?"
 _SHOT = re.compile(
@@ -92,7 +92,7 @@ def parse_shot_name(file_name: str) -> ShotName | None:
     )
 
 
-def shot_of(path: Path) -> ShotName | None:
+def shot_of(path: PurePath) -> ShotName | None:
     """The shot at a path, with what a patient's folder above it adds to the file's name."""
     shot = parse_shot_name(path.name)
     folder = folder_patient(path)
@@ -108,7 +108,7 @@ def shot_of(path: Path) -> ShotName | None:
     return shot
 
 
-def folder_patient(path: Path) -> Patient | None:
+def folder_patient(path: PurePath) -> Patient | None:
     """The patient of the nearest folder above a file that is named after one."""
     for folder in path.parents:
         match = _PATIENT_FOLDER.fullmatch(unicodedata.normalize("NFC", folder.name))

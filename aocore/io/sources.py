@@ -35,6 +35,11 @@ def open_source(source: Source, limit_mb: int = MAX_FILE_MB) -> Iterator[BinaryI
         yield stream
 
 
+def bytes_of(source: Source) -> bytes:
+    with open_source(source) as stream:
+        return stream.read()
+
+
 def sha256_of(source: Source) -> str:
     with open_source(source) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]

@@ -1,7 +1,7 @@
 """Writing tables so that a spreadsheet shows text as text and numbers as numbers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from io import BytesIO
 
 import pandas as pd
@@ -38,8 +38,11 @@ def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
     return stream.getvalue()
 
 
-def workbook_bytes(sheets: Mapping[str, pd.DataFrame]) -> bytes:
-    """An Excel workbook with a sheet for each table, in which no cell is a formula."""
+def workbook_bytes(sheets: Mapping[str, pd.DataFrame], text_columns: Collection[str] = ()) -> bytes:
+    """An Excel workbook with a sheet for each table, in which no cell is a formula.
+
+    What is later typed into `text_columns` stays text, leading zeros included.
+    """
     from openpyxl import Workbook  # Slow to load, and few runs need it.
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
     from openpyxl.utils import get_column_letter
@@ -63,7 +66,10 @@ def workbook_bytes(sheets: Mapping[str, pd.DataFrame]) -> bytes:
         sheet = workbook.create_sheet(title)
         sheet.freeze_panes = "A2"
         for index, name in enumerate(frame.columns, 1):
-            sheet.column_dimensions[get_column_letter(index)].width = max(12, len(str(name)) + 2)
+            column = sheet.column_dimensions[get_column_letter(index)]
+            column.width = max(12, len(str(name)) + 2)
+            if name in text_columns:
+                column.number_format = "@"
         sheet.append([as_text(str(name)) for name in frame.columns])
         cells = _plain(frame).astype(object)
         for row in cells.where(cells.notna(), None).itertuples(index=False):

@@ -1,0 +1,68 @@
+from datetime import date
+from pathlib import PurePath
+
+import numpy as np
+import pytest
+
+from aocore.errors import InputError
+from aocore.geometry import Scale
+from aocore.io.folders import select_images
+from aocore.io.images import Picture, read_picture
+from aocore.io.pieces import cut_pieces
+from aocore.io.placements import Details, place_files, read_image_sheet
+
+SHOT = "OD_20240131093000_X2.0T_Y0.0_Z30.0"
+FORM = Details("007", "OS", date(2024, 2, 3), um_per_px=0.8)
+
+
+def paths(*names):
+    return [PurePath(name) for name in names]
+
+
+def test_videos_beside_their_export_and_strays_are_left_out():
+    lone = "c/OS_20240131094000_X2.0T_Y0.0_Z30.0.MPG"
+    files = paths(f"a/{SHOT}.PNG", "a/frames.mpg", f"b/{SHOT}.mpg", lone, "Thumbs.db", "._x.png")
+    assert select_images(files) == paths(f"a/{SHOT}.PNG", lone)
+
+
+def test_the_sheet_then_the_name_then_the_form():
+    sheet = read_image_sheet(b"File;Eye;X;Y\nb\\Crop.tif;R;2,5N;-1\ncrop;;3T;4 I")
+    names = paths(f"{SHOT}.png", "a/crop.tif", "b/crop.tif", "other.tif")
+    placed, _ = place_files(names, sheet, FORM)
+    assert [(p.eye, p.fixation_deg) for p in placed] == [
+        ("OD", (2, 0)),
+        ("OS", (3, -4)),
+        ("OD", (-2.5, -1)),
+        ("OS", None),
+    ]
+    assert placed[0].patient is None
+    assert placed[1].patient.patient_id == "007"
+    assert "crop" not in placed[1].label
+
+
+def test_files_without_an_eye_and_date_are_not_placed():
+    assert place_files(paths("logo.png"), {}, Details()) == ([], paths("logo.png"))
+
+
+def test_the_form_does_not_join_patients_folders():
+    names = paths("FAKEA_One_19700101_F/a.tif", "FAKEB_Two_19800101_M/a.tif")
+    placed, _ = place_files(names, {}, FORM)
+    assert [p.patient.patient_id for p in placed] == ["", ""]
+
+
+def test_rows_that_disagree_are_refused():
+    with pytest.raises(InputError, match="Row 3, column file"):
+        read_image_sheet(b"file,eye\na.tif,OD\nA.TIF,OS")
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_pieces_hold_every_pixel_of_a_montage_and_none_is_blank(dtype):
+    montage = np.random.default_rng(0).integers(1, 60000, (120, 6000)).astype(dtype)
+    montage[:, 3500:] = 0
+    rebuilt = np.zeros_like(montage)
+    pieces = list(cut_pieces(Picture(montage[..., None]), Scale(0.7726)))
+    for piece in pieces:
+        x, _ = piece.corner_xy
+        rebuilt[:, x : x + piece.shape[1]] = read_picture(piece.data).grey()
+    np.testing.assert_array_equal(rebuilt, montage)
+    assert [piece.corner_xy[0] for piece in pieces] == [0, 1125, 2250, 3375]
