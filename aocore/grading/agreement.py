@@ -142,11 +142,7 @@ def _comparisons(grades: pd.DataFrame, models: Collection[str]) -> Iterator[_Com
         pair_counts = kappa.grade_pairs(votes)
         yield _Comparison({"fleiss_kappa": kappa.fleiss_kappa}, "", "", subjects, pair_counts)
         unanimous = np.column_stack([votes.max(1) == panel, np.ones(len(votes), int)])
-        yield _Comparison({"complete_agreement": _share}, "", "", subjects, unanimous)
+        yield _Comparison({"complete_agreement": kappa.share}, "", "", subjects, unanimous)
 
     for name in people:
         yield _Comparison(_WITH_OWN_REPEATS, name, name, *crossed(first[name], repeat[name]))
-
-
-def _share(part_and_whole: np.ndarray) -> np.ndarray:
-    return part_and_whole[..., 0] / part_and_whole[..., 1]

@@ -32,6 +32,10 @@ def accuracy(confusion: np.ndarray) -> np.ndarray:
     return _ratio(np.trace(confusion, axis1=-2, axis2=-1), confusion.sum((-2, -1)))
 
 
+def share(part_and_whole: np.ndarray) -> np.ndarray:
+    return part_and_whole[..., 0] / part_and_whole[..., 1]
+
+
 def fleiss_kappa(pairs: np.ndarray) -> np.ndarray:
     """Fleiss' kappa from (..., k, k) counts of every ordered pair of grades given to one window.
 

@@ -4,11 +4,16 @@ from aocore.grading.reference import settle
 
 
 def test_only_unanimous_and_adjudicated_windows_have_a_reference():
-    given = {"same": [3, 3, 3], "split": [2, 3, 3], "ruled": [2, 3, 3], "early": [3, 3], "new": []}
-    grades = pd.DataFrame(
-        [(window, category) for window, marks in given.items() for category in marks],
-        columns=["window", "category"],
+    tallies = pd.DataFrame(
+        [
+            (3, 3, 3, 3, None),
+            (3, 3, 2, 3, None),
+            (3, 3, 2, 3, 2),
+            (3, 2, 3, 3, None),
+            (0, 0, None, None, None),
+        ],
+        columns=["asked", "answered", "lowest", "highest", "adjudicated"],
     )
-    settled = settle(pd.Series(3, index=list(given)), grades, pd.Series({"ruled": 2}))
+    settled = settle(tallies)
     assert settled.basis.tolist() == ["unanimous", "disputed", "adjudicated", "waiting", "waiting"]
-    assert settled.category.dropna().to_dict() == {"same": 3, "ruled": 2}
+    assert settled.category.dropna().to_dict() == {0: 3, 2: 2}

@@ -1,0 +1,108 @@
+"""Human grades as tables, with the locus labels that their studies froze."""
+
+import pandas as pd
+from sqlalchemy import Select, exists, func, literal, select, true
+from sqlalchemy.orm import Session
+
+from aocore.grading.reference import settle
+from aocore.store.grading_tables import Adjudication, Panelist, StudyWindow, Turn
+from aocore.store.tables import Visit
+
+_BOX = (StudyWindow.image_id, StudyWindow.left_px, StudyWindow.top_px, StudyWindow.size_px)
+_WINDOWS = select(
+    StudyWindow.study_id,
+    StudyWindow.id.label("window_id"),
+    Visit.subject_id,
+    StudyWindow.visit_id,
+    *_BOX,
+    StudyWindow.locus,
+    StudyWindow.meridian,
+    StudyWindow.eccentricity_deg,
+    StudyWindow.position,
+    StudyWindow.lape,
+).join_from(StudyWindow, Visit)
+
+
+def study_windows(db: Session, study_id: int | None = None) -> pd.DataFrame:
+    """The windows of one study or all, with their `basis` and reference `category`."""
+    in_study = true() if study_id is None else StudyWindow.study_id == study_id
+    windows = _frame(db, _WINDOWS.where(in_study).order_by(StudyWindow.id))
+    return windows.join(reference_status(db, study_id), on="window_id")
+
+
+def reference_status(db: Session, study_id: int | None = None) -> pd.DataFrame:
+    """`basis` and reference `category` by window id."""
+    adjudicated = (
+        select(Adjudication.category)
+        .where(Adjudication.window_id == StudyWindow.id)
+        .order_by(Adjudication.id.desc())
+        .limit(1)
+    )
+    counts = (Turn.window_id == StudyWindow.id) & ~Turn.is_repeat
+    counts &= Turn.panelist_id.not_in(select(Panelist.id).where(Panelist.withdrawn))
+    tallies = (
+        select(
+            StudyWindow.id,
+            func.count(Turn.id).label("asked"),
+            func.count(Turn.category).label("answered"),
+            func.min(Turn.category).label("lowest"),
+            func.max(Turn.category).label("highest"),
+            adjudicated.scalar_subquery().label("adjudicated"),
+        )
+        .outerjoin(Turn, counts)
+        .where(true() if study_id is None else StudyWindow.study_id == study_id)
+        .group_by(StudyWindow.id)
+    )
+    return settle(_frame(db, tallies).set_index("id"))
+
+
+def reference_grades(db: Session) -> pd.DataFrame:
+    """The settled windows of all studies. Of those that share pixels or a place, the latest."""
+    windows = study_windows(db).dropna(subset="category").astype({"category": int})
+    windows = windows.drop_duplicates([column.key for column in _BOX], keep="last")
+    superseded = windows.duplicated(["visit_id", "locus", "position"], keep="last")
+    return windows[~superseded | windows.position.isna()].reset_index(drop=True)
+
+
+def panel_grades(db: Session, study_id: int) -> pd.DataFrame:
+    """`window`, `grader` and `category` of the grades that count, repeats after first showings."""
+    grades = (
+        select(Turn.window_id.label("window"), Panelist.name.label("grader"), Turn.category)
+        .join(Panelist)
+        .where(Panelist.study_id == study_id, ~Panelist.withdrawn, Turn.category.is_not(None))
+        .order_by(Turn.id)
+    )
+    return _frame(db, grades)
+
+
+def human_grades(db: Session) -> pd.DataFrame:
+    """Standing grades with `grader` and `kind`: grade, repeat, withdrawn or adjudication."""
+    kind = func.iif(Panelist.withdrawn, "withdrawn", func.iif(Turn.is_repeat, "repeat", "grade"))
+    grades = (
+        _WINDOWS.add_columns(Panelist.name.label("grader"), kind.label("kind"), Turn.category)
+        .join(Turn, Turn.window_id == StudyWindow.id)
+        .join(Panelist, Panelist.id == Turn.panelist_id)
+        .where(Turn.category.is_not(None))
+    )
+    latest = select(func.max(Adjudication.id)).group_by(Adjudication.window_id)
+    adjudications = (
+        _WINDOWS.add_columns(
+            Adjudication.entered_by, literal("adjudication"), Adjudication.category
+        )
+        .join(Adjudication, Adjudication.window_id == StudyWindow.id)
+        .where(Adjudication.id.in_(latest), Adjudication.category.is_not(None))
+    )
+    both = select(grades.union_all(adjudications).subquery())
+    return _frame(db, both.order_by("window_id", "kind", "grader"))
+
+
+def graded_boxes(db: Session, visit_id: int) -> list[tuple[int, int, int, int]]:
+    """(image id, left, top, size) of a visit's windows that someone has graded in a study."""
+    graded = exists().where(Turn.window_id == StudyWindow.id, Turn.category.is_not(None))
+    adjudicated = exists().where(Adjudication.window_id == StudyWindow.id)
+    boxes = select(*_BOX).where(StudyWindow.visit_id == visit_id, graded | adjudicated).distinct()
+    return [tuple(box) for box in db.execute(boxes)]
+
+
+def _frame(db: Session, query: Select) -> pd.DataFrame:
+    return pd.read_sql(query, db.connection())
