@@ -47,8 +47,8 @@ def read_coords(source: Source, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def coords_bytes(cones_xy: np.ndarray) -> bytes:
-    frame = pd.DataFrame(np.round(cones_xy.astype(float) + 1, 3), columns=["x", "y"])
-    return csv_bytes(frame, header=False)
+    frame = pd.DataFrame(cones_xy + 1, columns=["x", "y"])
+    return csv_bytes(frame, header=False, decimals=3)
 
 
 def read_scale_table(source: Source) -> dict[str, EyeScale]:
@@ -69,7 +69,7 @@ def read_scale_table(source: Source) -> dict[str, EyeScale]:
 
 def scale_table_bytes(scales: Mapping[str, EyeScale]) -> bytes:
     rows = [(name, s.axial_length_mm, s.px_per_deg) for name, s in scales.items()]
-    return csv_bytes(pd.DataFrame(rows, columns=_SCALE_COLUMNS).round(6), header=False)
+    return csv_bytes(pd.DataFrame(rows, columns=_SCALE_COLUMNS), header=False, decimals=6)
 
 
 def scale_for(stem: str, scales: Mapping[str, EyeScale]) -> EyeScale:

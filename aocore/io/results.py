@@ -82,12 +82,12 @@ def result_files(
     files = {
         "restored.tif": tiff_bytes(analysis.restoration.pixels.astype(np.float32, copy=False)),
         "quality.png": quality_png(image, windows),
-        "windows.csv": _rounded_csv(windows[[*_FIRST_WINDOW_COLUMNS, *others]], 4),
-        "cones.csv": _rounded_csv(analysis.cones, 3),
+        "windows.csv": csv_bytes(windows[[*_FIRST_WINDOW_COLUMNS, *others]], decimals=4),
+        "cones.csv": csv_bytes(analysis.cones, decimals=3),
         "provenance.json": json.dumps(provenance, indent=2).encode(),
     }
     if frames is not None:
-        files["frames.csv"] = _rounded_csv(frames, 3)
+        files["frames.csv"] = csv_bytes(frames, decimals=3)
     return {f"{name}/{file}": data for file, data in files.items()}
 
 
@@ -144,9 +144,7 @@ def error_row(name: str, message: str) -> SummaryRow:
 
 
 def summary_bytes(rows: Iterable[SummaryRow]) -> bytes:
-    frame = pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
-    counts = [column for column in SUMMARY_COLUMNS if column.startswith("windows")]
-    return _rounded_csv(frame.astype(dict.fromkeys(counts, "Int64")), 6)
+    return csv_bytes(pd.DataFrame(rows, columns=SUMMARY_COLUMNS), decimals=6)
 
 
 def zip_bytes(files: Mapping[str, bytes]) -> bytes:
@@ -156,8 +154,3 @@ def zip_bytes(files: Mapping[str, bytes]) -> bytes:
             method = zipfile.ZIP_DEFLATED if path.endswith(".csv") else zipfile.ZIP_STORED
             archive.writestr(path, data, method, compresslevel=1)
     return stream.getvalue()
-
-
-def _rounded_csv(frame: pd.DataFrame, decimals: int) -> bytes:
-    singles = frame.select_dtypes(np.float32).columns
-    return csv_bytes(frame.astype(dict.fromkeys(singles, float)).round(decimals))

@@ -1,8 +1,10 @@
 """Writing tables so that a spreadsheet shows text as text and numbers as numbers."""
 
+import csv
 import re
 from collections.abc import Collection, Mapping
-from io import BytesIO
+from io import BytesIO, StringIO
+from itertools import chain
 
 import pandas as pd
 import pyarrow as pa
@@ -17,24 +19,31 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _WORKBOOK_MAX_ROWS = 1_048_575
 
 
-def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
+def csv_bytes(frame: pd.DataFrame, *, header: bool = True, decimals: int | None = None) -> bytes:
     """UTF-8 CSV without the index. Missing is empty, true is 1, and `=1+1` becomes `'=1+1`."""
-    frame = _plain(frame)
-    texts = [str(name) for name in frame.columns]
-    for name in _text_columns(frame):
-        values = frame[name].dropna().unique()
-        safe = {value: _FORMULA_START.sub("'", str(value)) for value in values}
-        frame[name] = frame[name].map(safe).astype("str")
-        texts += safe.values()
-    frame.columns = [_FORMULA_START.sub("'", str(name)) for name in frame.columns]
+    names = [_FORMULA_START.sub("'", str(name)) for name in frame.columns]
+    needs_quotes = len(names) < 2 or any(map(_NEEDS_QUOTES.search, names))
+    columns = []
+    for _, column in frame.items():
+        column = _without_truth_values(column)
+        if not pd.api.types.is_numeric_dtype(column):
+            codes, values = pd.factorize(column)
+            texts = [_FORMULA_START.sub("'", str(value)) for value in values]
+            needs_quotes |= any(map(_NEEDS_QUOTES.search, texts))
+            columns.append(pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0)))
+        elif decimals is not None and pd.api.types.is_float_dtype(column):
+            columns.append(pa.array(column.to_numpy(float).round(decimals), from_pandas=True))
+        else:
+            columns.append(pa.array(column))
     # Arrow is ten times faster on long tables of numbers, but quotes either all text or none.
-    if frame.shape[1] < 2 or any(map(_NEEDS_QUOTES.search, texts)):
-        return frame.to_csv(index=False, header=header, lineterminator="\r\n").encode()
-    stream = BytesIO()
+    if needs_quotes:
+        rows = zip(*(column.cast(pa.string()).to_pylist() for column in columns), strict=True)
+        csv.writer(text := StringIO()).writerows(chain([names] * header, rows))
+        return text.getvalue().encode()
     options = pyarrow.csv.WriteOptions(
         include_header=header, quoting_style="none", quoting_header="none"
     )
-    pyarrow.csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), stream, options)
+    pyarrow.csv.write_csv(pa.table(columns, names), stream := BytesIO(), options)
     return stream.getvalue()
 
 
@@ -71,19 +80,16 @@ def workbook_bytes(sheets: Mapping[str, pd.DataFrame], text_columns: Collection[
             if name in text_columns:
                 column.number_format = "@"
         sheet.append([as_text(str(name)) for name in frame.columns])
-        cells = _plain(frame).astype(object)
-        for row in cells.where(cells.notna(), None).itertuples(index=False):
+        columns = (
+            _without_truth_values(c).to_numpy(object, na_value=None) for _, c in frame.items()
+        )
+        for row in zip(*columns, strict=True):
             sheet.append([as_text(value) for value in row])
     stream = BytesIO()
     workbook.save(stream)
     return stream.getvalue()
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy in which truth values are 1 and 0."""
-    flags = [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "boolean"]
-    return frame.astype(dict.fromkeys(flags, "boolean")).astype(dict.fromkeys(flags, "Int8"))
-
-
-def _text_columns(frame: pd.DataFrame) -> list[str]:
-    return [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+def _without_truth_values(column: pd.Series) -> pd.Series:
+    is_truth = pd.api.types.infer_dtype(column) == "boolean"
+    return column.astype("boolean").astype("Int8") if is_truth else column
