@@ -11,7 +11,7 @@ from aocore import __version__
 from aocore.geometry import Scale, window_grid
 from aocore.image import RetinalImage
 from aocore.inference import model_sha256
-from aocore.optics.magnification import NOMINAL_AXIAL_LENGTH_MM, um_per_deg
+from aocore.optics.magnification import nominal_px_per_deg
 from aocore.quality.categories import Category
 from aocore.quality.lape import window_lape
 from aocore.quality.model import GradingModel, shipped_model
@@ -133,8 +133,7 @@ def _eccentricity_deg(
 ) -> np.ndarray:
     if centre_deg is None:
         return np.full(len(centres_xy), np.nan)
-    scale = image.scale
-    px_per_deg = scale.px_per_deg or um_per_deg(NOMINAL_AXIAL_LENGTH_MM) / scale.um_per_px
+    px_per_deg = nominal_px_per_deg(image.scale)
     middle_xy = (np.array(image.pixels.shape[::-1]) - 1) / 2
     return np.hypot(*((centres_xy - middle_xy) / px_per_deg + centre_deg).T)
 

@@ -10,6 +10,7 @@ BUNDLE_DIR = (
     _PACKAGE_DIR / "_bundle" if (_PACKAGE_DIR / "_bundle").is_dir() else _PACKAGE_DIR.parent
 )
 MODELS_DIR = BUNDLE_DIR / "models"
+VALIDATION_DIR = BUNDLE_DIR / "docs" / "validation"
 
 
 class RestoreMethod(StrEnum):

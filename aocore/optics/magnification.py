@@ -20,6 +20,11 @@ def um_per_deg(axial_length_mm: float, formula: ScaleSource = ScaleSource.BENNET
     return 13.063 * (axial_length_mm - 1.82)
 
 
+def nominal_px_per_deg(scale: Scale) -> float:
+    """Pixels per degree, in an eye of 24 mm if nothing says more. For placing, not measuring."""
+    return scale.px_per_deg or um_per_deg(NOMINAL_AXIAL_LENGTH_MM) / scale.um_per_px
+
+
 def resolve_scale(
     *,
     um_per_px: float | None = None,

@@ -36,11 +36,13 @@ def measure_windows(
     centres_xy: np.ndarray,
     model: GradingModel | None = None,
     categories: np.ndarray | None = None,
+    checked: np.ndarray | bool = False,
 ) -> pd.DataFrame:
     """One row for each centre: its grade, the cause of a poor one, and the density of a good one.
 
     `categories` from another grader replace the CNN's. Whoever grades, a density needs the shipped
-    CNN's agreement too, because only it knows where its own cone finder can be trusted.
+    CNN's agreement too, because only it knows where its own cone finder can be trusted, unless
+    a person has `checked` that window's cones by eye.
     """
     centres_xy = np.reshape(centres_xy, (-1, 2))
     window_px = survey.scale.window_px
@@ -48,7 +50,7 @@ def measure_windows(
     features = _features(quadrants)
     area_px = window_sums(survey.covered, centres_xy, window_px)
     truncated = area_px < (1 - MOST_TRUNCATED_SHARE) * window_px**2
-    countable = ~truncated & (shipped_model().probability(features) >= 0.5)
+    countable = ~truncated & ((shipped_model().probability(features) >= 0.5) | checked)
 
     probability = np.full(len(centres_xy), np.nan)
     if categories is None:
@@ -61,11 +63,7 @@ def measure_windows(
         "",
     )
 
-    boxes_xy = window_corners(centres_xy, window_px) + (window_px - 1) / 2
-    counts = cKDTree(survey.cones_xy, balanced_tree=False).query_ball_point(
-        boxes_xy, window_px / 2, p=np.inf, return_length=True
-    )
-    counts = np.where(missing == "", counts, np.nan)
+    counts = np.where(missing == "", count_cones(survey.cones_xy, centres_xy, window_px), np.nan)
     per_px2 = counts / np.maximum(area_px, 1)
     return pd.DataFrame(
         {
@@ -80,6 +78,13 @@ def measure_windows(
             "density_per_deg2": per_px2 * (survey.scale.px_per_deg or np.nan) ** 2,
             "missing_reason": missing,
         }
+    )
+
+
+def count_cones(cones_xy: np.ndarray, centres_xy: np.ndarray, window_px: int) -> np.ndarray:
+    boxes_xy = window_corners(centres_xy, window_px) + (window_px - 1) / 2
+    return cKDTree(cones_xy, balanced_tree=False).query_ball_point(
+        boxes_xy, window_px / 2, p=np.inf, return_length=True
     )
 
 
