@@ -5,12 +5,14 @@ import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from aocore.analysis import Analysis
+from aocore.errors import InputError
 from aocore.geometry import ScaleSource
 from aocore.image import RetinalImage
 from aocore.io.images import tiff_bytes
@@ -145,6 +147,15 @@ def error_row(name: str, message: str) -> SummaryRow:
 
 def summary_bytes(rows: Iterable[SummaryRow]) -> bytes:
     return csv_bytes(pd.DataFrame(rows, columns=SUMMARY_COLUMNS), decimals=6)
+
+
+def write_files(out: Path, files: Mapping[str, bytes]) -> None:
+    try:
+        for path, data in files.items():
+            (out / path).parent.mkdir(parents=True, exist_ok=True)
+            (out / path).write_bytes(data)
+    except OSError as error:
+        raise InputError(f"The results cannot be written: {error.strerror}.") from None
 
 
 def zip_bytes(files: Mapping[str, bytes]) -> bytes:

@@ -14,7 +14,7 @@ from aocore.io import metricks, results
 from aocore.io.folders import NO_IMAGES, find_images
 from aocore.io.loading import LoadedImage, load_image
 from aocore.io.names import public_stem
-from aocore.montage.protocol import Orientation, fundus_axes
+from aocore.montage.protocol import Orientation
 from aocore.optics.magnification import um_per_deg
 from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings
 
@@ -57,7 +57,7 @@ def analyse_files(
     if options.write_metricks and results.METRICKS_FOLDER in inputs_among_results:
         raise InputError("The results would overwrite the images. Choose another output folder.")
     names = results.unique_names((public_stem(file.name) for file in files), inputs_among_results)
-    _write(out, {results.SUMMARY_FILE: results.summary_bytes([])})
+    results.write_files(out, {results.SUMMARY_FILE: results.summary_bytes([])})
 
     workers = min(workers or cpu_count(), len(files))
     in_parallel = Parallel(
@@ -72,9 +72,11 @@ def analyse_files(
                 scales[row["image"]] = scale
             on_row(row, len(rows) / len(files))
     finally:  # An interrupted batch keeps what it has done.
-        _write(out, {results.SUMMARY_FILE: results.summary_bytes(rows)})
+        results.write_files(out, {results.SUMMARY_FILE: results.summary_bytes(rows)})
         if scales:
-            _write(out, {results.METRICKS_SCALES_FILE: metricks.scale_table_bytes(scales)})
+            results.write_files(
+                out, {results.METRICKS_SCALES_FILE: metricks.scale_table_bytes(scales)}
+            )
     return rows
 
 
@@ -89,14 +91,12 @@ def _analyse_file(
             image,
             options.settings,
             centre_deg=(
-                tuple(fundus_axes(shot.eye) * Orientation().retinal_deg(shot.fixation_deg))
-                if shot
-                else None
+                tuple(Orientation().in_fundus_view(shot.fixation_deg, shot.eye)) if shot else None
             ),
             cones_xy=_marks(file, loaded) if options.use_metricks_coords else None,
         )
         extra = results.metricks_files(name, image, analysis) if options.write_metricks else {}
-        _write(
+        results.write_files(
             out, results.result_files(name, image, analysis, loaded.sha256, loaded.frames) | extra
         )
         row = results.summary_row(
@@ -143,12 +143,3 @@ def _remove_earlier_results(folder: Path) -> None:
     if (folder / "provenance.json").is_file():
         for name in results.RESULT_FILES:
             (folder / name).unlink(missing_ok=True)
-
-
-def _write(out: Path, files: Mapping[str, bytes]) -> None:
-    try:
-        for path, data in files.items():
-            (out / path).parent.mkdir(parents=True, exist_ok=True)
-            (out / path).write_bytes(data)
-    except OSError as error:
-        raise InputError(f"The results cannot be written: {error.strerror}.") from None
