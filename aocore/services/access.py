@@ -20,6 +20,7 @@ from aocore.store.database import Store, open_store
 from aocore.store.tables import Account, AuditEntry, Login, utc_now
 
 IDLE_LIMIT = dt.timedelta(minutes=30)
+SIGNED_OUT = "You are no longer signed in. Reload the page to sign in."
 
 
 class Role(StrEnum):
@@ -91,8 +92,9 @@ class Actor:
     def require(self, permission: Permission) -> None:
         if not self.can(permission):
             raise NotAllowedError(f"Your role ({self.role}) may not {permission.value}.")
-        if self.in_browser and not self.is_signed_in():
-            raise NotAllowedError("You are no longer signed in. Reload the page to sign in.")
+        # A call's own change, such as a new password, must not stop it half way.
+        if self.in_browser and not isinstance(self, Call) and not self.is_signed_in():
+            raise NotAllowedError(SIGNED_OUT)
 
     def is_signed_in(self) -> bool:
         with self.store.read() as db:

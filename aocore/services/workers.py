@@ -7,14 +7,14 @@ import importlib
 import itertools
 import json
 import logging
-import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from joblib import cpu_count
 from sqlalchemy import Select, delete, exists, func, select, update
 from sqlalchemy.orm import aliased
 
-from aocore.errors import AocoreError
+from aocore.errors import AocoreError, StoreError
 from aocore.services.access import Actor, Role
 from aocore.services.jobs import UNFINISHED, JobRun, Progress, background_tasks, progress_of
 from aocore.store.database import Store
@@ -122,48 +122,58 @@ def _supervise_batches(actor: Actor, stop: threading.Event) -> None:
 
 
 class _Pool:
-    """Worker processes, started as jobs call for them. They end when idle or orphaned."""
+    """Worker processes, started as jobs call for them. They end when idle or orphaned.
+
+    Not multiprocessing: it runs `__main__` again in the child, and Streamlit puts a page there.
+    """
 
     def __init__(self, store: Store, size: int) -> None:
         self._store = store
         self._size = size
-        self._processes: list[BaseProcess] = []
+        self._processes: list[subprocess.Popen[bytes]] = []
 
     def grow(self, spare: int = 0) -> None:
-        self._processes = [process for process in self._processes if process.is_alive()]
+        for process in [p for p in self._processes if p.poll() is not None]:
+            self._end(process)
         with self._store.read() as db:
             jobs = db.execute(
                 select(func.count()).where(Job.state.in_(UNFINISHED), ~Job.live)
             ).scalar_one()
         while len(self._processes) < min(self._size, jobs - spare):
-            process = multiprocessing.get_context("spawn").Process(
-                target=_work_on_batches, args=(self._store.folder,), daemon=True
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(self._store.folder)],
+                stdin=subprocess.PIPE,
+                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
             )
-            process.start()
             self._processes.append(process)
 
     def stop(self) -> None:
-        for process in self._processes:
-            process.terminate()
-            process.join()
+        for process in list(self._processes):
+            self._end(process)
+
+    def _end(self, process: subprocess.Popen[bytes]) -> None:
+        process.kill()
+        process.communicate()
+        self._processes.remove(process)
 
 
-def _work_on_batches(folder: Path) -> None:
-    from threadpoolctl import threadpool_limits
-
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    threadpool_limits(1)
+def _work_on_batches(store: Store) -> None:
     if hasattr(os, "nice"):
-        os.nice(10)  # Pages and live shots come first.
-    store = Store(folder)
-    starter = multiprocessing.parent_process()
+        os.nice(5)  # Pages and live shots come first.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     worked_at = time.monotonic()
-    with suppress(KeyboardInterrupt, AocoreError), _worker_name(store) as name:
-        while starter and starter.is_alive() and time.monotonic() - worked_at < _WORKER_IDLE_S:
+    with suppress(KeyboardInterrupt, StoreError), _worker_name(store) as name:
+        while time.monotonic() - worked_at < _WORKER_IDLE_S:
             if _run_next(store, name, ~Job.live):
                 worked_at = time.monotonic()
             else:
                 time.sleep(_POLL_S)
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # Returns when the parent's end of the pipe closes.
+    os._exit(0)
 
 
 @contextmanager
@@ -250,3 +260,7 @@ def _end(store: Store, job: Job, state: JobState, message: str = "", result: Any
             .filter_by(id=job.id)
             .values(state=state, message=message, result=result, arguments="", ended_at=utc_now())
         )
+
+
+if __name__ == "__main__":
+    _work_on_batches(Store(Path(sys.argv[1])))

@@ -121,6 +121,9 @@ class Image(Base):
     kind: Mapped[str] = mapped_column(default=ImageKind.TILE)
     width_px: Mapped[int]
     height_px: Mapped[int]
+    simulated: Mapped[bool] = mapped_column(default=False)
+    # As the file's name gave it. Once the image is in a visit, the visit's eye counts.
+    eye: Mapped[str | None]
     taken_at: Mapped[dt.datetime | None]
     temporal_deg: Mapped[float | None]
     superior_deg: Mapped[float | None]
@@ -142,10 +145,11 @@ class Image(Base):
 
     @property
     def label(self) -> str:
+        name = "Simulated sample" if self.simulated else f"Image {self.id}"
         if self.fixation_deg is None:
-            return f"Image {self.id}"
+            return name
         x, y = self.fixation_deg
-        return f"Image {self.id} (X {abs(x):g}{'N' if x < 0 else 'T'}, Y {y:g})"
+        return f"{name} (X {abs(x):g}{'N' if x < 0 else 'T'}, Y {y:g})"
 
 
 class StoredAnalysis(Base):
@@ -167,6 +171,12 @@ class StoredAnalysis(Base):
     contrast_after: Mapped[float | None]
     sharpness_before: Mapped[float | None]
     sharpness_after: Mapped[float | None]
+    windows: Mapped[int] = mapped_column(default=0)
+    measurable_windows: Mapped[int] = mapped_column(default=0)
+    sharp_no_cone_windows: Mapped[int] = mapped_column(default=0)
+    # Means over the measurable windows.
+    density_per_mm2: Mapped[float | None]
+    density_per_deg2: Mapped[float | None]
     results_file: Mapped[str] = mapped_column(StoredFile)
     restoration_file: Mapped[str] = mapped_column(StoredFile)
 

@@ -1,0 +1,288 @@
+"""Each stored image's analysis: making it, keeping it current, and reading it back."""
+
+import io
+import json
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy.orm import Session
+
+from aocore.analysis import Analysis, analyse
+from aocore.errors import InputError, StoreError
+from aocore.image import RetinalImage
+from aocore.inference import model_sha256
+from aocore.io import loading
+from aocore.quality.categories import Cause
+from aocore.quality.model import GradingModel, shipped_model
+from aocore.quality.survey import SURVEY_MODEL, Survey
+from aocore.restoration import Blur, Restoration
+from aocore.services.access import Actor, Call, Permission, reads, runs, writes
+from aocore.services.jobs import JobRun, background, enqueue, job, visit_changed
+from aocore.services.orientation import site_orientation
+from aocore.settings import AnalysisSettings, Grader, RestoreMethod
+from aocore.store.files import pack_arrays, unpack_arrays
+from aocore.store.site import get_setting, put_setting
+from aocore.store.tables import Image, StoredAnalysis, Visit
+
+_ACTIVE_MODEL = "grading_model"
+_MEASURES = ("contrast_before", "contrast_after", "sharpness_before", "sharpness_after")
+_RESTORED_LEVELS = np.iinfo(np.uint16).max
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """Everything in the store that an image's analysis depends on."""
+
+    sha256: str
+    um_per_px: float | None
+    px_per_deg: float | None
+    axial_length_mm: float | None
+    centre_deg: tuple[float, float] | None
+    settings: AnalysisSettings
+    model: GradingModel
+
+
+@reads(Permission.VIEW_RESULTS)
+def active_model(call: Call) -> GradingModel:
+    """The site's own model, if one is switched on and was fitted on this release's network."""
+    chosen = get_setting(call.db, _ACTIVE_MODEL)
+    if chosen and chosen["network"] == model_sha256(f"{SURVEY_MODEL}.onnx"):
+        return GradingModel.from_json(chosen["model"])
+    return shipped_model()
+
+
+@writes(Permission.CONFIGURE, "switched the grading model")
+def activate_model(call: Call, model: GradingModel | None) -> None:
+    """Grade every image with this model from now on; None is the shipped one."""
+    network = model_sha256(f"{SURVEY_MODEL}.onnx")
+    put_setting(call.db, _ACTIVE_MODEL, model and {"model": model.to_json(), "network": network})
+    call.about((model or shipped_model()).name)
+    reanalyse(call)
+
+
+def reanalyse(actor: Actor, *which: ColumnElement[bool], live: bool = False) -> None:
+    """Analyse these images anew, because something that their results depend on has changed."""
+    with actor.store.write() as db:
+        mark_stale(db, *which)
+        queue_missing(actor, *which, live=live)
+
+
+def mark_stale(db: Session, *which: ColumnElement[bool]) -> None:
+    of_these = StoredAnalysis.image_id.in_(select(Image.id).where(*which))
+    db.execute(update(StoredAnalysis).where(of_these).values(stale=True))
+    db.execute(update(Image).where(*which).values(error=None))
+
+
+def queue_missing(actor: Actor, *which: ColumnElement[bool], live: bool = False) -> None:
+    """Queue the analysis of those that lack a current one, and their visits' rebuilding."""
+    with actor.store.write() as db:
+        images = db.execute(select(Image.id, Image.visit_id).where(*which, _lacks_analysis())).all()
+        for image in images:
+            enqueue(actor, analysis_job, image_id=image.id, live=live)
+        for visit_id in dict.fromkeys(image.visit_id for image in images):
+            visit_changed(actor, visit_id)
+
+
+def _lacks_analysis() -> ColumnElement[bool]:
+    is_current = exists().where(StoredAnalysis.image_id == Image.id, ~StoredAnalysis.stale)
+    return ~is_current & Image.error.is_(None)
+
+
+@background
+def _resume(actor: Actor, _: threading.Event) -> None:
+    """At start-up, pick up analyses that failed for a passing reason, such as a full disk."""
+    queue_missing(actor)
+
+
+@job("Analysing images")
+def analysis_job(run: JobRun, image_id: int) -> None:
+    analyse_image(run, image_id)
+
+
+@runs(Permission.ANALYSE)
+def analyse_image(actor: Actor, image_id: int) -> None:
+    """Analyse an image now, unless its result is current. A refusal is kept in `Image.error`."""
+    while True:
+        with actor.store.read() as db:
+            if db.scalar(select(Image.id).where(Image.id == image_id, _lacks_analysis())) is None:
+                return
+        recipe = _recipe(actor, image_id)
+        outcome: tuple[Analysis, bytes, bytes] | InputError
+        try:
+            analysis = analyse(
+                _read(actor, recipe),
+                recipe.settings,
+                centre_deg=recipe.centre_deg,
+                model=recipe.model,
+            )
+            outcome = analysis, _pack_results(analysis), _pack_restoration(analysis.restoration)
+        except InputError as error:
+            outcome = error
+        with actor.store.write() as db:
+            if _recipe(actor, image_id) != recipe:
+                continue  # Someone corrected the axial length, say, in the meantime.
+            image = db.get_one(Image, image_id)
+            db.execute(delete(StoredAnalysis).filter_by(image_id=image_id))
+            if isinstance(outcome, InputError):
+                image.error = str(outcome)
+            else:
+                db.add(_row(actor, image_id, *outcome))
+            visit_changed(actor, image.visit_id)
+            return
+
+
+@runs(Permission.VIEW_RESULTS)
+def load_original(actor: Actor, image_id: int) -> RetinalImage:
+    """The image at the scale that now holds for it."""
+    return _read(actor, _recipe(actor, image_id))
+
+
+@reads(Permission.VIEW_RESULTS)
+def stored_analysis(call: Call, image_id: int) -> StoredAnalysis:
+    image = call.get(Image, image_id)
+    row = call.db.get(StoredAnalysis, image_id)
+    if row is None:
+        raise InputError(image.error or "This image has not been analysed yet.")
+    return row
+
+
+@runs(Permission.VIEW_RESULTS)
+def load_survey(actor: Actor, image_id: int) -> Survey:
+    row = stored_analysis(actor, image_id)
+    return Survey.from_arrays(_arrays(actor, row, row.results_file))
+
+
+@runs(Permission.VIEW_RESULTS)
+def load_windows(actor: Actor, image_id: int) -> pd.DataFrame:
+    row = stored_analysis(actor, image_id)
+    return _windows(_arrays(actor, row, row.results_file))
+
+
+@runs(Permission.VIEW_RESULTS)
+def load_restored(actor: Actor, image_id: int) -> np.ndarray:
+    row = stored_analysis(actor, image_id)
+    return _restored(_arrays(actor, row, row.restoration_file))
+
+
+@runs(Permission.VIEW_RESULTS)
+def load_analysis(actor: Actor, image_id: int) -> Analysis:
+    row = stored_analysis(actor, image_id)
+    results, restored = (_arrays(actor, row, f) for f in (row.results_file, row.restoration_file))
+    survey, pixels = Survey.from_arrays(results), _restored(restored)
+    restoration = Restoration(
+        method=RestoreMethod(row.restore),
+        pixels=pixels,
+        sensor=RetinalImage(pixels, survey.covered, survey.scale).sensor,
+        blur=Blur.from_arrays(restored) if "psfs" in restored else None,
+        **json.loads(str(restored["about"])),
+    )
+    return Analysis(
+        settings=AnalysisSettings(restoration.method, Grader(row.grader)),
+        restoration=restoration,
+        survey=survey,
+        windows=_windows(results),
+        provenance=row.provenance,
+        **dict(zip(_MEASURES, results["measures"].tolist(), strict=True)),
+    )
+
+
+@reads(Permission.VIEW_RESULTS)
+def _recipe(call: Call, image_id: int) -> _Recipe:
+    image = call.get(Image, image_id)
+    visit = call.db.get(Visit, image.visit_id) if image.visit_id else None
+    eye, centre_deg = visit.eye if visit else image.eye, None
+    if eye and image.fixation_deg:
+        x, y = site_orientation(call).in_fundus_view(image.fixation_deg, eye)
+        centre_deg = (x, y)
+    return _Recipe(
+        image.sha256,
+        image.um_per_px,
+        image.px_per_deg,
+        visit.axial_length_mm if visit else None,
+        centre_deg,
+        AnalysisSettings(RestoreMethod(image.restore), Grader(image.grader)),
+        active_model(call),
+    )
+
+
+def _read(actor: Actor, recipe: _Recipe) -> RetinalImage:
+    return loading.load_image(
+        actor.store.files.read(recipe.sha256),
+        um_per_px=recipe.um_per_px,
+        px_per_deg=recipe.px_per_deg,
+        axial_length_mm=recipe.axial_length_mm,
+    ).image
+
+
+def _row(
+    actor: Actor, image_id: int, analysis: Analysis, results: bytes, restoration: bytes
+) -> StoredAnalysis:
+    windows = analysis.windows
+    # SQLite stores NaN as NULL.
+    figures: dict[str, Any] = {name: getattr(analysis, name) for name in _MEASURES}
+    figures |= windows[["density_per_mm2", "density_per_deg2"]].mean().to_dict()
+    return StoredAnalysis(
+        image_id=image_id,
+        um_per_px=analysis.scale.um_per_px,
+        px_per_deg=analysis.scale.px_per_deg,
+        scale_source=analysis.scale.source,
+        restore=analysis.settings.restore,
+        grader=analysis.settings.grader,
+        model=analysis.provenance["grading_model"],
+        provenance=analysis.provenance,
+        usable_share=analysis.usable_share,
+        windows=len(windows),
+        measurable_windows=int(windows["cone_count"].count()),
+        sharp_no_cone_windows=int((windows["cause"] == Cause.NO_CONES).sum()),
+        results_file=actor.store.put_file(results),
+        restoration_file=actor.store.put_file(restoration),
+        **figures,
+    )
+
+
+def _arrays(actor: Actor, row: StoredAnalysis, sha256: str) -> Mapping[str, np.ndarray]:
+    try:
+        return unpack_arrays(actor.store.files.read(sha256))
+    except StoreError:
+        reanalyse(actor, Image.id == row.image_id)
+        raise StoreError(
+            f"The stored result of image {row.image_id} was damaged, and is being computed again "
+            "from the original. Reload the page in a moment."
+        ) from None
+
+
+def _pack_results(analysis: Analysis) -> bytes:
+    return pack_arrays(
+        {
+            **analysis.survey.to_arrays(),
+            "windows": np.frombuffer(analysis.windows.to_parquet(), np.uint8),
+            "measures": [getattr(analysis, name) for name in _MEASURES],
+        }
+    )
+
+
+def _windows(results: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(results["windows"].tobytes()))
+
+
+def _pack_restoration(restoration: Restoration) -> bytes:
+    """Sixteen bits over the pixels' range halve the largest file; a step is far below the noise."""
+    low, step = restoration.pixels.min(), np.ptp(restoration.pixels) / _RESTORED_LEVELS or 1
+    return pack_arrays(
+        {
+            "levels": np.rint((restoration.pixels - low) / step).astype(np.uint16),
+            "low_and_step": np.float32([low, step]),
+            "about": json.dumps({"note": restoration.note, "model_files": restoration.model_files}),
+            **(restoration.blur.to_arrays() if restoration.blur else {}),
+        }
+    )
+
+
+def _restored(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    low, step = arrays["low_and_step"]
+    return arrays["levels"] * step + low
