@@ -1,0 +1,1 @@
+"""The Streamlit shell, the server around it, and what pages share."""

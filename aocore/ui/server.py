@@ -1,0 +1,61 @@
+"""The parts of the web server around Streamlit: routes, middleware and start-up."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from aocore.errors import AocoreError, NotAllowedError
+from aocore.services.accounts import needs_login
+from aocore.services.workers import serving
+from aocore.store.database import Store
+from aocore.ui import login
+from aocore.ui.gate import Gate, is_local
+from aocore.ui.session import served_store
+from aocore.ui.viewer import tiles
+
+ROUTES = [*login.ROUTES, *tiles.ROUTES]
+LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+
+
+def middleware() -> list[Middleware]:
+    hosts = [*LOCAL_HOSTS, *st.get_option("server.allowedHosts")]
+    return [
+        Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False),
+        Middleware(Gate),
+    ]
+
+
+def check_exposure(store: Store, address: str | None, hosts: list[str], has_tls: bool) -> None:
+    """Refuse to serve a network without accounts, or in the clear."""
+    if is_local(address) and all(host in LOCAL_HOSTS for host in hosts):
+        return
+    if not needs_login(store):
+        raise NotAllowedError(
+            "Without accounts, aocore serves this computer only. "
+            "Add the first with: aocore users add NAME --role administrator"
+        )
+    if not is_local(address) and not has_tls:
+        raise NotAllowedError(
+            "Serving a network needs TLS. Give --cert and --key, or keep the address at 127.0.0.1 "
+            "behind a proxy that provides it."
+        )
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    # Streamlit logs an error's text, which may quote a name. The shell logs where it arose instead.
+    for name in ("streamlit.error_util", "streamlit.runtime.app_session"):
+        logging.getLogger(name).addFilter(lambda record: not record.exc_info)
+    address, hosts, certificate = (
+        st.get_option(f"server.{name}") for name in ("address", "allowedHosts", "sslCertFile")
+    )
+    try:
+        check_exposure(served_store(), address, hosts, has_tls=bool(certificate))
+    except AocoreError as error:
+        raise SystemExit(f"Error: {error}") from None
+    with serving(served_store()):
+        yield

@@ -1,0 +1,225 @@
+// Leaflet counts from a pixel's corner, and Python from its centre: hence the halves below.
+const LEAFLET = `${location.origin}/viewer/leaflet`;
+const L = await import(`${LEAFLET}/leaflet-src.esm.js`);
+const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
+const point = (x, y) => L.latLng(y + 0.5, x + 0.5);
+
+// Streamlit builds a component anew when the page's layout shifts; the user's choices outlive that.
+const memories = (window.aocoreViewers ??= new Map());
+
+function element(tag, parent, properties = {}) {
+  return parent.appendChild(Object.assign(document.createElement(tag), properties));
+}
+
+class Pane {
+  constructor(viewer, index) {
+    const [minZoom, maxZoom] = viewer.data.levels;
+    this.viewer = viewer;
+    this.box = element("div", viewer.row, { className: "pane" });
+    this.title = element("div", this.box, { className: "title" });
+    this.scale = element("div", this.box, { className: "scale" });
+    this.map = L.map(this.box, {
+      crs: PIXELS,
+      minZoom,
+      maxZoom,
+      attributionControl: false,
+      doubleClickZoom: false,
+      fadeAnimation: false,
+      zoomAnimation: false,
+      trackResize: false,
+      wheelPxPerZoomLevel: 120,
+      zoomControl: index === 0,
+    });
+    this.tiles = new Map();
+    this.markers = L.layerGroup().addTo(this.map);
+    this.map.on("move", () => viewer.follow(this));
+    this.map.on("click", ({ latlng }) =>
+      viewer.report("click", { pane: index, x: latlng.lng - 0.5, y: latlng.lat - 0.5 }),
+    );
+  }
+
+  show(view) {
+    const [dx, dy] = this.data.offset;
+    const [centre, map] = [point(view.x + dx, view.y + dy), this.map];
+    map.options.zoomSnap = 0; // A fitted view lies between levels; the user's steps land on them.
+    map.setView(centre, view.zoom, { animate: false });
+    map.options.zoomSnap = 1;
+  }
+
+  view() {
+    const [centre, [dx, dy]] = [this.map.getCenter(), this.data.offset];
+    return { x: centre.lng - 0.5 - dx, y: centre.lat - 0.5 - dy, zoom: this.map.getZoom() };
+  }
+
+  draw(shown) {
+    const { url, layers, markers, shape, title } = this.data;
+    const [minZoom, maxZoom] = this.viewer.data.levels;
+    const bounds = L.latLngBounds([0, 0], shape);
+    const common = { bounds, minZoom, maxZoom, tileSize: this.viewer.data.tilePx, keepBuffer: 1 };
+    const wanted = new Map([[url, { className: "picture", maxNativeZoom: 0, zIndex: 0 }]]);
+    for (const layer of layers.filter(({ name }) => shown.has(name))) {
+      wanted.set(layer.url, { zIndex: layer.isFill ? 1 : 2, minZoom: layer.lowestLevel });
+    }
+    for (const [address, tiles] of this.tiles) {
+      if (!wanted.has(address)) this.tiles.delete(address), tiles.remove();
+    }
+    for (const [address, options] of wanted) {
+      if (this.tiles.has(address)) continue;
+      this.tiles.set(address, L.tileLayer(address, { ...common, ...options }).addTo(this.map));
+    }
+    this.title.textContent = title;
+    this.markers.clearLayers();
+    for (const { x, y, label, colour, size_px } of markers) {
+      const style = { color: colour, weight: 2, fill: false, interactive: false, radius: 7 };
+      const half = size_px / 2;
+      const shape = size_px
+        ? L.rectangle([point(x - half, y - half), point(x + half, y + half)], style)
+        : L.circleMarker(point(x, y), style);
+      this.markers.addLayer(shape);
+      if (!label) continue;
+      // An element, since Leaflet would take a string for HTML.
+      const content = Object.assign(document.createElement("span"), { textContent: label });
+      const options = { content, permanent: true, direction: "top", offset: [0, size_px ? 4 : -2] };
+      this.markers.addLayer(L.tooltip(point(x, y - half), options));
+    }
+  }
+
+  drawScale() {
+    const zoom = this.map.getZoom();
+    const umPerScreenPx = this.data.umPerPx / 2 ** zoom;
+    const most = 110 * umPerScreenPx;
+    const decade = 10 ** Math.floor(Math.log10(most));
+    const um = decade * [5, 2, 1].find((step) => step * decade <= most);
+    this.scale.textContent = um >= 1000 ? `${um / 1000} mm` : `${um} µm`;
+    element("div", this.scale).style.width = `${um / umPerScreenPx}px`;
+    this.box.classList.toggle("enlarged", zoom >= 0);
+    this.box.dataset.zoom = zoom;
+  }
+}
+
+class Viewer {
+  constructor(parent, data) {
+    this.data = data;
+    if (!memories.has(data.key)) memories.set(data.key, {});
+    this.memory = memories.get(data.key);
+    this.root = element("div", parent, { className: "viewer" });
+    const sheet = element("link", this.root, { rel: "stylesheet", href: `${LEAFLET}/leaflet.css` });
+    this.styled = new Promise((resolve) => (sheet.onload = resolve));
+    const bar = element("div", this.root, { className: "bar" });
+    this.switches = element("div", bar, { className: "layers" });
+    const actions = {
+      Fit: () => this.moveTo(this.fitted()),
+      "True pixels": () => this.moveTo({ ...this.memory.view, zoom: 0 }),
+      "Full screen": () =>
+        document.fullscreenElement ? document.exitFullscreen() : this.root.requestFullscreen(),
+    };
+    for (const [textContent, onclick] of Object.entries(actions)) {
+      element("button", bar, { textContent, onclick });
+    }
+    this.row = element("div", this.root, { className: "panes" });
+    this.legend = element("div", this.root, { className: "legend" });
+    this.panes = [];
+    this.resizes = new ResizeObserver(() => this.update(this.data));
+    this.resizes.observe(this.row);
+  }
+
+  async update(data) {
+    this.data = data;
+    this.row.style.height = `${data.height}px`;
+    await this.styled;
+    if (data !== this.data || !this.row.clientWidth) return; // Outdated, or in a closed tab or fold.
+    const { memory, panes } = this;
+    this.moving = true;
+    while (panes.length < data.panes.length) panes.push(new Pane(this, panes.length));
+    for (const pane of panes.splice(data.panes.length)) pane.map.remove(), pane.box.remove();
+    panes.forEach((pane, index) => {
+      pane.data = data.panes[index];
+      pane.map.invalidateSize({ pan: false });
+    });
+    const [shape, focus, show] = [data.panes[0].shape, data.focus, data.show].map(String);
+    if (memory.shape !== shape || memory.view.isFitted) memory.view = this.fitted();
+    if (data.focus && memory.focus !== focus) {
+      const [x, y, width] = data.focus;
+      memory.view = { x, y, zoom: Math.floor(Math.log2(panes[0].box.clientWidth / width)) };
+    }
+    if (memory.show !== show) memory.shown = new Set(data.show);
+    Object.assign(memory, { shape, focus, show });
+    this.moveTo(memory.view);
+    this.drawLayers();
+  }
+
+  fitted() {
+    const { box, data } = this.panes[0];
+    const [[height, width], [dx, dy]] = [data.shape, data.offset];
+    const zoom = Math.log2(Math.min(box.clientWidth / width, box.clientHeight / height));
+    return { x: (width - 1) / 2 - dx, y: (height - 1) / 2 - dy, zoom, isFitted: true };
+  }
+
+  follow(leader) {
+    if (!this.moving) this.moveTo(leader.view(), leader);
+  }
+
+  moveTo(view, leader) {
+    this.moving = true;
+    this.memory.view = view;
+    for (const pane of this.panes) {
+      if (pane !== leader) pane.show(view);
+      pane.drawScale();
+    }
+    this.moving = false;
+    this.drawLegend();
+  }
+
+  layers() {
+    const all = this.data.panes.flatMap((pane) => pane.layers);
+    return [...new Map(all.map((layer) => [layer.name, layer])).values()];
+  }
+
+  drawLayers() {
+    const { shown } = this.memory;
+    this.switches.replaceChildren();
+    for (const { name, isFill } of this.layers()) {
+      const onclick = () => {
+        if (!shown.delete(name)) {
+          for (const other of this.layers()) if (isFill && other.isFill) shown.delete(other.name);
+          shown.add(name);
+        }
+        this.drawLayers();
+      };
+      element("button", this.switches, { textContent: name, onclick, ariaPressed: shown.has(name) });
+    }
+    for (const pane of this.panes) pane.draw(shown);
+    this.drawLegend();
+  }
+
+  drawLegend() {
+    this.legend.replaceChildren();
+    for (const layer of this.layers().filter(({ name }) => this.memory.shown.has(name))) {
+      if (Math.round(this.memory.view.zoom) < layer.lowestLevel) {
+        element("span", this.legend, { textContent: `Zoom in to see the ${layer.name} layer` });
+        continue;
+      }
+      for (const [colour, label] of layer.legend) {
+        const entry = element("span", this.legend);
+        if (colour) element("i", entry).style.background = colour;
+        entry.append(label);
+      }
+    }
+  }
+
+  remove() {
+    this.resizes.disconnect();
+    for (const pane of this.panes) pane.map.remove();
+    this.root.remove();
+  }
+}
+
+export default function ({ parentElement, data, setTriggerValue }) {
+  const viewer = (parentElement.viewer ??= new Viewer(parentElement, data));
+  viewer.report = setTriggerValue;
+  viewer.update(data);
+  return () => {
+    viewer.remove();
+    delete parentElement.viewer;
+  };
+}
