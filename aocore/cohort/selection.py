@@ -20,7 +20,6 @@ class Selection:
     first_visit_only: bool = False
 
     def visits(self, visits: pd.DataFrame) -> pd.DataFrame:
-        """Filter every visit of the store: which one came first must not depend on the filters."""
         first, last = (None if day is None else pd.Timestamp(day) for day in self.dates)
         keep = _within(visits.age, *self.age_years) & _within(visits.visit_date, first, last)
         if self.groups:
@@ -28,7 +27,7 @@ class Selection:
         if self.eyes:
             keep &= visits.eye.isin(self.eyes)
         if self.first_visit_only:
-            keep &= ~visits.sort_values("visit_date", kind="stable").duplicated(["subject", "eye"])
+            keep &= visits.first_visit
         return visits[keep]
 
     def windows(self, windows: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:

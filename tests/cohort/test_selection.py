@@ -12,6 +12,7 @@ VISITS = pd.DataFrame(
         "eye": ["OD", "OD", "OS", "OD"],
         "group": ["HCQ", "HCQ", "HCQ", None],
         "age": [51, 50, 51, None],
+        "first_visit": [False, True, True, True],
         "visit_date": pd.to_datetime(["2025-01-01", "2024-01-01", "2025-01-01", "2024-06-01"]),
     }
 )
