@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import cKDTree
 
 from aocore import __version__
 from aocore.geometry import Scale, window_grid
@@ -20,6 +19,7 @@ from aocore.quality.survey import SURVEY_MODEL, Survey, survey_image
 from aocore.quality.windows import (
     UNRESOLVED_RADIUS_DEG,
     Missing,
+    counted_cones,
     measure_windows,
     withhold_density,
 )
@@ -54,13 +54,7 @@ class Analysis:
 
     @property
     def cones(self) -> pd.DataFrame:
-        """Every detection. Only those in a window with a density are `measurable` as cones."""
-        counted = self.windows.loc[self.windows["cone_count"].notna(), ["x_px", "y_px"]]
-        distance_px, _ = cKDTree(counted.to_numpy()).query(
-            self.survey.cones_xy, p=np.inf, distance_upper_bound=self.scale.window_px / 2
-        )
-        x, y = self.survey.cones_xy.T
-        return pd.DataFrame({"x_px": x, "y_px": y, "measurable": np.isfinite(distance_px)})
+        return counted_cones(self.survey.cones_xy, self.windows, self.scale.window_px)
 
 
 def analyse(

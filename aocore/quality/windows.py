@@ -88,6 +88,16 @@ def count_cones(cones_xy: np.ndarray, centres_xy: np.ndarray, window_px: int) ->
     )
 
 
+def counted_cones(cones_xy: np.ndarray, windows: pd.DataFrame, window_px: int) -> pd.DataFrame:
+    """Every detection. Only those in a window with a density are `measurable` as cones."""
+    counted_xy = windows.loc[windows["cone_count"].notna(), ["x_px", "y_px"]].to_numpy(float)
+    distance_px, _ = cKDTree(counted_xy).query(
+        cones_xy, p=np.inf, distance_upper_bound=window_px / 2
+    )
+    x, y = cones_xy.T
+    return pd.DataFrame({"x_px": x, "y_px": y, "measurable": np.isfinite(distance_px)})
+
+
 def withhold_density(windows: pd.DataFrame, where: np.ndarray, reason: Missing) -> pd.DataFrame:
     """The windows with those densities emptied. Grades, and earlier reasons, stay."""
     where = where & (windows["missing_reason"] == "")

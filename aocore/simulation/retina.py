@@ -34,7 +34,7 @@ class Look:
     """How a retina reflects. Brightness is in units of a median cone's peak."""
 
     grain_um: float = 18.0  # with this jitter, about half of the cells have six sides
-    jitter: float = 0.13
+    jitter: float = 0.137
     lost_share: float = 0.0  # of single cones, at random
     spot_width: float = 0.19  # a spot's sigma over the pitch
     spot_spread: float = 0.08
@@ -86,12 +86,12 @@ def grow_eye(
     bounds_um: Bounds,
     lesions: Sequence[Lesion] = (),
     look: Look = TYPICAL_LOOK,
-    density_factor: float = 1.2,
+    density_factor: float = 1.08,
     vessels_per_mm: float = 1.5,
 ) -> Retina:
     """Part of an eye with its fovea at the origin.
 
-    Density is Curcio's times `density_factor`; the default meets Legras's rtx1 values.
+    Density is Curcio's times `density_factor`; the default lies near Legras's rtx1 values.
     """
     low, high = np.reshape(bounds_um, (2, 2))
     span_um = float(np.max(high - low))

@@ -15,11 +15,11 @@ _FLOORS = ("speckle", "ripples", "fibres", "clouds")
 # "veiled" is a mosaic under texture about as strong as its cones; "foveal" is too fine to resolve.
 PATCH_KINDS = {
     "healthy": 0.44,
-    "sparse": 0.13,
+    "sparse": 0.14,
     "lesion": 0.13,
     "vessel": 0.11,
     "coneless": 0.10,
-    "veiled": 0.06,
+    "veiled": 0.05,
     "foveal": 0.03,
 }
 
@@ -29,6 +29,7 @@ class Patch:
     scene: Scene
     kind: str
     pitch_um: float
+    lost_share: float = 0.0  # of single cones, at random
 
 
 def random_patch(
@@ -66,7 +67,7 @@ def random_patch(
         vessels,
     )
     view = View(shape=(size_px, size_px), rotation_deg=rng.uniform(-20, 20))
-    return Patch(render(retina, view), kind, pitch_um)
+    return Patch(render(retina, view), kind, pitch_um, retina.look.lost_share)
 
 
 def random_camera(
@@ -97,17 +98,17 @@ def _random_look(rng: np.random.Generator, kind: str, pitch_um: float) -> Look:
     textured = kind in ("coneless", "veiled")
     # Rods, 2 to 3 µm apart and never resolved, show as fine speckle between peripheral cones.
     has_rods = pitch_um > 8.5 and rng.random() < 0.5
-    floor_sd = _log_uniform(rng, 0.06, 0.16) if has_rods else _log_uniform(rng, 0.015, 0.12)
+    floor_sd = _log_uniform(rng, 0.05, 0.14) if has_rods else _log_uniform(rng, 0.015, 0.1)
     if textured:
-        floor_sd = _log_uniform(rng, 0.04 if kind == "coneless" else 0.15, 0.6)
+        floor_sd = _log_uniform(rng, 0.04 if kind == "coneless" else 0.25, 0.8)
     return Look(
         grain_um=pitch_um * rng.uniform(2, 8),
-        jitter=rng.uniform(0.04, 0.145),
-        lost_share=rng.uniform(0.05, 0.55) if kind == "sparse" else 0.0,
-        spot_width=rng.uniform(0.14, 0.26),
+        jitter=rng.triangular(0.04, 0.08, 0.15),
+        lost_share=rng.uniform(0.1, 0.55) if kind == "sparse" else 0.0,
+        spot_width=rng.triangular(0.13, 0.23, 0.29),
         spot_spread=rng.uniform(0.03, 0.16),
-        reflectance_spread=rng.uniform(0.15, 0.52),
-        dark_ring=rng.uniform(0, 0.12) * (rng.random() < 0.4),
+        reflectance_spread=rng.triangular(0.15, 0.55, 0.8),
+        dark_ring=rng.uniform(-0.04, 0.12) * (rng.random() < 0.4),
         floor=str(
             rng.choice(_FLOORS, p=[0.25, 0.2, 0.2, 0.35] if textured else [0.55, 0.15, 0.1, 0.2])
         ),

@@ -5,7 +5,7 @@ against the cones that are there. Cones under a vessel or taken by a lesion coun
 cones lost at random do not, so a sparse mosaic that is well resolved scores as well as a full one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
@@ -14,17 +14,20 @@ from aocore.cones.hessian_log import find_cones
 from aocore.cones.matching import match_cones
 from aocore.geometry import EXPORT_UM_PER_PX, WINDOW_UM
 from aocore.quality.categories import Cause
-from aocore.simulation.camera import Camera
+from aocore.simulation.camera import Camera, record
 from aocore.simulation.variety import Patch
 
 # A window is category 3 when each quadrant's recovery reaches this.
-LEAST_RECOVERY = 0.78
+LEAST_RECOVERY = 0.61
 HIDDEN_SHADOW = 0.55
 
 _HALF_QUADRANT_PX = WINDOW_UM / 4 / EXPORT_UM_PER_PX
-_TOLERANCE_PITCHES = 0.4
+_WIDEST_SPOT_PITCH_PX = 14  # Further out, cones move apart but grow no wider.
+_TOLERANCE_PITCHES = 0.36
 # A blob below this share of a typical cone's strength would not be taken for a cone.
 _FAINT_SHARE = 0.4
+# A blob that is not this many times a typical blob of pure noise may have met a cone by chance.
+_ABOVE_NOISE = 2.1
 # A cone that is out of sight lowers a density, so it weighs more than one that is misplaced.
 _UNSEEN_WEIGHT = 1.5
 # Where blur and noise begin to cost cones; at `_HIDING_EXCESS` times that, they hide a mosaic.
@@ -52,7 +55,10 @@ def label_quadrants(
 
     hidden = scene.cone_shadow > HIDDEN_SHADOW
     visible_xy = scene.cones_xy[~hidden]
-    found_xy, strength = find_cones(pixels, min(pitch_px, 14))
+    sought_px = min(pitch_px, _WIDEST_SPOT_PITCH_PX)
+    found_xy, strength = find_cones(pixels, sought_px)
+    clear = strength > _ABOVE_NOISE * _noise_strength(camera, sought_px)
+    found_xy, strength = found_xy[clear], strength[clear]
     partner = match_cones(found_xy, visible_xy, _TOLERANCE_PITCHES * pitch_px)
     matched = partner >= 0
     distracting = ~matched
@@ -69,11 +75,18 @@ def label_quadrants(
 
     causes = list(Cause)
     fault, excess = _camera_fault(camera)
-    no_mosaic = (in_lesion > 0.25 * visible) | (patch.kind in ("veiled", "foveal"))
-    cameras_fault = excess > np.where(no_mosaic, _HIDING_EXCESS, 1)
+    no_mosaic = (in_lesion > 0.25 * visible) | (patch.kind == "veiled" or patch.pitch_um < 4)
+    cameras_fault = ~no_mosaic | (excess > _HIDING_EXCESS)
     cause = np.where(cameras_fault, causes.index(fault), causes.index(Cause.NO_CONES))
     cause[under_vessel > 0.2 * (visible + under_vessel)] = causes.index(Cause.VESSEL)
     return QuadrantLabels(recovery, cause)
+
+
+def _noise_strength(camera: Camera, pitch_px: float) -> float:
+    """The median strength of the blobs that this camera makes of an even field."""
+    plain = replace(camera, uneven_light=0, gamma=1, clipped_share=0, jpeg_quality=None)
+    noise = record(np.ones((48, 48), np.float32), plain, np.random.default_rng(0))
+    return float(np.median(find_cones(noise, pitch_px)[1]))
 
 
 def _cone_band_transfer(psf: np.ndarray | None) -> float:

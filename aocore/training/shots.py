@@ -42,7 +42,8 @@ class Shot:
 
 def random_shots(rng: np.random.Generator, patches: int, shots_each: int = 1) -> Iterator[Shot]:
     for _ in range(patches):
-        patch = random_patch(rng)
+        # Telling a lost cone from a dim one is the hardest lesson, so it gets extra examples.
+        patch = random_patch(rng, kind="sparse" if rng.random() < 0.1 else None)
         for _ in range(shots_each):
             camera = _camera_of_any_quality(rng)
             if camera.psf is not None and rng.random() < 0.3:
@@ -82,4 +83,4 @@ def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
             return random_camera(rng, rng.uniform(0.1, 0.19))
         case "blurred":
             return random_camera(rng, rng.triangular(0.17, 0.22, 0.55))
-    return random_camera(rng, rng.uniform(0.02, 0.12), noise=0.06 * 15 ** rng.random())
+    return random_camera(rng, rng.uniform(0.02, 0.12), noise=0.07 * 12 ** rng.random())

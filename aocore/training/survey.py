@@ -14,9 +14,9 @@ from aocore.training.loop import fit
 from aocore.training.shots import Shot, random_shots
 from aocore.training.survey_net import SurveyNet
 
-PATCHES = 18_000
+PATCHES = 16_000
 SHOTS_EACH = 3
-STEPS = 16_000
+STEPS = 17_000
 _PIXELS_PER_BATCH = 24 * 56**2
 _CELL_PX = 4
 # A lone window is 32 sensor pixels wide, and must be graded as well as part of a tile is.
@@ -44,9 +44,9 @@ def export(network: SurveyNet, path: Path) -> None:
 
 
 def make_examples(rng: np.random.Generator, patches: int) -> tuple[np.ndarray, np.ndarray]:
-    """Per shot, sensor pixels with cone mass (2, 64, 64), and recovery with cause (2, 16, 16)."""
+    """Per shot: pixels and cone mass (2, 64, 64); recovery, cause and lost share (3, 16, 16)."""
     count = patches * SHOTS_EACH
-    fine, cells = np.zeros((count, 2, 64, 64), np.float16), np.zeros((count, 2, 16, 16), np.float16)
+    fine, cells = np.zeros((count, 2, 64, 64), np.float16), np.zeros((count, 3, 16, 16), np.float16)
     cell_centres_px = (np.arange(16) + 0.5) * 2 * _CELL_PX - 0.5
     for index, shot in enumerate(
         track(random_shots(rng, patches, SHOTS_EACH), "Simulating", count)
@@ -54,7 +54,7 @@ def make_examples(rng: np.random.Generator, patches: int) -> tuple[np.ndarray, n
         sensor = shot.image.sensor
         labels = label_quadrants(shot.patch, shot.camera, shot.pixels, cell_centres_px)
         fine[index] = (sensor - sensor.mean()) / sensor.std(), _cone_mass(shot, sensor.shape)
-        cells[index] = labels.recovery, labels.cause
+        cells[index] = np.broadcast_arrays(labels.recovery, labels.cause, shot.patch.lost_share)
     return fine, cells
 
 
@@ -63,13 +63,13 @@ def batch_loss(
 ) -> torch.Tensor:
     fine, cells = _random_crops(examples, rng)
     pixels, mass = fine.split(1, dim=1)
-    recovery, cause = cells.unbind(dim=1)
+    recovery, cause, lost_share = cells.unbind(dim=1)
     covered = _random_coverage(rng, len(pixels), pixels.shape[-1])
-    cone_logits, evidence = network(pixels, covered)
+    cone_logits, evidence, lost_logits = network(pixels, covered)
 
     # Cones matter where they can be counted; elsewhere they are learnt with little weight.
     countable = functional.interpolate(recovery[:, None], scale_factor=_CELL_PX)
-    cone_weight = covered * (0.3 + (countable > 0.6))
+    cone_weight = covered * (0.3 + (countable > LEAST_RECOVERY - 0.1))
     cone_loss = functional.binary_cross_entropy_with_logits(cone_logits, mass, cone_weight)
 
     whole = (functional.avg_pool2d(covered, 16, _CELL_PX, 6)[:, 0] > 0.7).float()
@@ -78,7 +78,10 @@ def batch_loss(
     recovery_loss = functional.binary_cross_entropy_with_logits(evidence[:, 0], target, whole)
     cause_losses = functional.cross_entropy(evidence[:, 1:5], cause.long(), reduction="none")
     cause_loss = (cause_losses * whole * (recovery < LEAST_RECOVERY + 0.03)).mean()
-    return 5 * cone_loss + 1.5 * recovery_loss + 0.35 * cause_loss
+    lost_loss = functional.binary_cross_entropy_with_logits(
+        lost_logits[:, 0], lost_share[:, ::2, ::2], (recovery[:, ::2, ::2] > 0.4).float()
+    )
+    return 8 * cone_loss + 1.5 * lost_loss + 1.5 * recovery_loss + 0.35 * cause_loss
 
 
 def _cone_mass(shot: Shot, shape: tuple[int, ...]) -> np.ndarray:

@@ -36,8 +36,9 @@ class LocalNormaliser(nn.Module):
 class SurveyNet(nn.Module):
     """Takes sensor pixels and their coverage, with sides that are multiples of 8.
 
-    Returns the logits of cone mass per pixel and, for the quadrant centred on every fourth pixel,
-    the logit of its recovery, the logits of the causes, and the hidden features behind them.
+    Returns the logits of cone mass per pixel; for the quadrant centred on every fourth pixel, the
+    logits of its recovery and of the causes, and the hidden features behind them; and around every
+    eighth pixel, the logit of the share of single cones that are lost.
     """
 
     def __init__(self) -> None:
@@ -60,11 +61,10 @@ class SurveyNet(nn.Module):
         )
         self.hidden = nn.Conv2d(32, HIDDEN_FEATURES, 1)
         self.judge = nn.Conv2d(HIDDEN_FEATURES, 1 + len(Cause), 1)
+        self.sparseness = nn.Conv2d(64, 1, 1)
         nn.init.constant_(self.cones[-1].bias, -3.0)
 
-    def forward(
-        self, pixels: torch.Tensor, covered: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, pixels: torch.Tensor, covered: torch.Tensor) -> tuple[torch.Tensor, ...]:
         inputs = self.normalise(pixels, covered)
         if self.training:
             inputs = inputs.contiguous(memory_format=torch.channels_last)
@@ -75,7 +75,8 @@ class SurveyNet(nn.Module):
         middle = self.middle_out(middle + _repeat(self.coarse_up(coarse)))
         cone_logits = self.cones(fine + _repeat(self.middle_up(middle)))
         hidden = functional.softplus(self.hidden(self.quadrants(middle)))
-        return functional.pixel_shuffle(cone_logits, 2), torch.cat([self.judge(hidden), hidden], 1)
+        evidence = torch.cat([self.judge(hidden), hidden], 1)
+        return functional.pixel_shuffle(cone_logits, 2), evidence, self.sparseness(coarse)
 
 
 def _layer(

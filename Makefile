@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint requirements
+
+run: .venv/run.installed
+	$(BIN)/aocore serve
+
+test: lint
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+requirements: .venv/dev.installed
+	$(BIN)/uv pip compile pyproject.toml --universal --no-header --no-annotate -q -o requirements.txt
+
+.venv/run.installed: requirements.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	touch $@
+
+.venv/dev.installed: .venv/run.installed
+	$(BIN)/pip install -q -c requirements.txt -e ".[dev]"
+	touch $@
