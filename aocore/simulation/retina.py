@@ -33,8 +33,8 @@ class Lesion:
 class Look:
     """How a retina reflects. Brightness is in units of a median cone's peak."""
 
-    grain_um: float = 18.0  # with this jitter, about half of the cells have six sides
-    jitter: float = 0.137
+    grain_um: float = 12.0  # with this jitter, about half of the cells have six sides
+    jitter: float = 0.13
     lost_share: float = 0.0  # of single cones, at random
     spot_width: float = 0.19  # a spot's sigma over the pitch
     spot_spread: float = 0.08
