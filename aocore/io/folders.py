@@ -1,5 +1,6 @@
 """Picking the images out of a folder that also holds videos and stray files."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePath
@@ -27,12 +28,16 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
 
 def files_in(folder: Path) -> list[Path]:
     """Every file at any depth, in name order, except hidden ones."""
-    if not folder.is_dir():
-        raise InputError("That folder does not exist, or its disk is not connected.")
-    files = []
-    for path in folder.rglob("*"):
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts):
-            files += [path] * path.is_file()
+
+    def refuse(error: OSError) -> None:
+        # A drive's own folders, such as its recycle bin, are locked and hold no exports.
+        if not isinstance(error, PermissionError) or Path(error.filename) == folder:
+            raise InputError(f"The folder cannot be read: {error.strerror}.")
+
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith((".", "$"))]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
         if len(files) > MAX_FOLDER_FILES:
             raise InputError(
                 f"The folder holds over {MAX_FOLDER_FILES:,} files. Choose a folder inside it."

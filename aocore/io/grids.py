@@ -5,6 +5,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ def read_grids(source: Source) -> list[Grid]:
         raise InputError(
             "The workbook has a password or the old .xls format. Save it as .xlsx or CSV."
         )
-    if b"\0" in data[:16]:
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise InputError("The file is not UTF-8 text. Save it as CSV UTF-8 or as .xlsx.")
     # A letter in another encoding is refused later, and only in a cell that is read.
     text = data.decode("utf-8-sig", errors="replace")

@@ -1,7 +1,7 @@
 """Decoding PNG, TIFF, JPEG and BMP, with every limit checked on the header first."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
@@ -30,7 +30,7 @@ _SIGNATURES = {
     "MPEG": (b"\0\0\1\xba", b"\0\0\1\xb3"),
 }
 # Opened directly, these read the header alone and leave the size limit to us.
-_PILLOW_READERS = {
+_PILLOW_READERS: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {
     "PNG": PngImagePlugin.PngImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
@@ -155,7 +155,7 @@ def _still(stream: BinaryIO, file_format: str) -> Picture:
         stream.seek(0)
         return Picture(np.atleast_3d(imagecodecs.png_decode(stream.read())))
     plain = header if header.mode in ("L", "RGB", "RGBA") else header.convert("RGB")
-    return Picture(np.atleast_3d(plain))
+    return Picture(np.atleast_3d(np.asarray(plain)))
 
 
 def _tiff_shape(page: tifffile.TiffPage) -> tuple[int, int]:
@@ -184,7 +184,7 @@ def _readable_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
     """The pages up to a corrupt next-page pointer, which some real files end in."""
     for index in range(4 * MAX_FRAMES):
         try:
-            yield tiff.pages.get(index)
+            yield tiff.pages.get(index).aspage()
         except (IndexError, tifffile.TiffFileError):
             return
 

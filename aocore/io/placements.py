@@ -1,13 +1,15 @@
 """Whose image a file is and where it was taken, from its name, a sheet or a form."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, time
 from pathlib import PurePath, PurePosixPath
 
 import pandas as pd
 
+from aocore.errors import InputError
 from aocore.geometry import UM_PER_PX_RANGE, Scale
 from aocore.io.names import Patient, ShotName, folder_patient, public_stem, shot_of
 from aocore.io.sources import Source
@@ -57,8 +59,12 @@ class Placement:
     shot: ShotName | None
 
 
+ImageSheet = Mapping[str, tuple[int, Details]]
+"""Row number and details, by the end of a file's path in lower case."""
+
+
 def place_files(
-    names: Iterable[PurePath], sheet: Mapping[str, Details], form: Details
+    names: Iterable[PurePath], sheet: ImageSheet, form: Details
 ) -> tuple[list[Placement], list[PurePath]]:
     """The files that can be placed, in the order taken, and those that lack an eye or a date.
 
@@ -72,7 +78,7 @@ def place_files(
             if shot
             else form
         )
-        row = _row_for(name, sheet)
+        row = sheet[key][1] if (key := _key_for(name, sheet)) else Details()
         details = row.over(named)
         if details.eye is None or details.visit_date is None:
             unplaced.append(name)
@@ -101,7 +107,7 @@ def place_files(
     return sorted(placed, key=lambda placement: placement.taken_at), unplaced
 
 
-def read_image_sheet(source: Source) -> dict[str, Details]:
+def read_image_sheet(source: Source) -> ImageSheet:
     """Details by file: its name, with or without its suffix and the folders above it."""
     aliases = {"file": ("file_name", "image"), "x_deg": ("x",), "y_deg": ("y",), **VISIT_COLUMNS}
     table = read_table(source, ["file"], {**aliases, "um_per_px": ("μm_per_px", "scale")})
@@ -114,31 +120,54 @@ def read_image_sheet(source: Source) -> dict[str, Details]:
         table.numbers("um_per_px", between=UM_PER_PX_RANGE),
         strict=True,
     )
-    sheet: dict[str, Details] = {}
+    sheet: dict[str, tuple[int, Details]] = {}
     for index, (file, row) in enumerate(zip(table.text("file", required=True), rows, strict=True)):
         key = PurePosixPath(str(file).replace("\\", "/").casefold()).as_posix().lstrip("/")
-        if sheet.setdefault(key, Details(*row)) != Details(*row):
+        if sheet.setdefault(key, (table.row_numbers[index], Details(*row)))[1] != Details(*row):
             raise table.error(index, "file", "an earlier row says something else about this file.")
     return sheet
 
 
-def image_sheet_template(names: Iterable[str]) -> pd.DataFrame:
+def check_image_sheet(names: Iterable[PurePath], sheet: ImageSheet) -> list[str]:
+    """Refuse a row that could join two patients, and list the rows that name no file."""
+    folders = defaultdict(set)
+    for name in names if sheet else ():
+        folders[_key_for(name, sheet)].add(name.parent)
+    for key, (row, details) in sheet.items():
+        if details.patient_id and len(folders[key]) > 1:
+            raise InputError(
+                f"Row {row}, column file: several folders hold a file of that name. "
+                "Put its folder in front, as in folder/name."
+            )
+    return [
+        f"Row {row} of the image sheet was not used: no image has that name."
+        for key, (row, _) in sheet.items()
+        if not folders[key]
+    ]
+
+
+def image_sheet_template(names: Sequence[PurePath]) -> pd.DataFrame:
+    """A row for each file, with as many of the folders above it as tell the files apart."""
+    for depth in range(1, 1 + max((len(name.parts) for name in names), default=1)):
+        tails = ["/".join(name.parts[-depth:]) for name in names]
+        if len(set(tails)) == len(tails):
+            break
     columns = ["file", *(field.name for field in fields(Details))]
     return (
-        pd.DataFrame({"file": list(names)}, dtype="str")
+        pd.DataFrame({"file": tails}, dtype="str")
         .reindex(columns=columns)
         .rename(columns={"temporal_deg": "x_deg", "superior_deg": "y_deg"})
     )
 
 
-def _row_for(name: PurePath, sheet: Mapping[str, Details]) -> Details:
+def _key_for(name: PurePath, sheet: ImageSheet) -> str | None:
     """The row that gives the most of the file's path."""
     for start in range(len(name.parts)):
         tail = PurePosixPath(*name.parts[start:])
         for spelling in (tail, tail.with_suffix("") if tail.name else tail):
-            if row := sheet.get(spelling.as_posix().casefold().lstrip("/")):
-                return row
-    return Details()
+            if (key := spelling.as_posix().casefold().lstrip("/")) in sheet:
+                return key
+    return None
 
 
 def _degrees(table: Table, column: str, towards: str, away: str) -> list[float | None]:

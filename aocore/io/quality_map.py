@@ -18,7 +18,11 @@ _FONT_PX = 17
 _TINT_OPACITY = 0.45
 # Tint 0 is plain grey. With 32 greys a tint, a pixel is one byte, which is quick to compress.
 _GREYS = 32
-_TINTS = {key: index for index, key in enumerate((*Category, *Cause), 1)}
+_LEGEND: dict[object, tuple[str, str]] = {
+    **{c: (f"Category {c.value}, {c.label}", CATEGORY_COLOURS[c]) for c in Category},
+    **{c: (c.label.capitalize(), CAUSE_COLOURS[c]) for c in Cause},
+}
+_TINTS = {key: index for index, key in enumerate(_LEGEND, 1)}
 _BAR_LENGTHS_UM = (10, 20, 50, 100, 200, 500, 1000, 2000)
 
 
@@ -45,8 +49,7 @@ def quality_png(image: RetinalImage, windows: pd.DataFrame) -> bytes:
         for line, key in enumerate(keys):
             y = legend_top + line * _LINE_PX
             share = (windows[column] == key.value).mean()
-            name = f"Category {key.value}, {key.label}" if column == "category" else key.label
-            draw.text((left + 30, y), f"{name.capitalize()}: {share:.0%} of windows", 0)
+            draw.text((left + 30, y), f"{_LEGEND[key][0]}: {share:.0%} of windows", 0)
             blocks.append((left, y, np.full((20, 22), _TINTS[key] * _GREYS + _GREYS // 2)))
     _draw_scale_bar(draw, (_MARGIN_PX + _PANEL_PX, legend_top), image.scale, zoom)
 
@@ -90,6 +93,6 @@ def _draw_scale_bar(
 
 def _palette() -> np.ndarray:
     grey = np.linspace(0, 255, _GREYS)[:, None].repeat(3, axis=1)
-    colours = [{**CATEGORY_COLOURS, **CAUSE_COLOURS}[key] for key in _TINTS]
+    colours = [colour for _, colour in _LEGEND.values()]
     tinted = [(1 - _TINT_OPACITY) * grey + _TINT_OPACITY * np.array(rgb(c)) for c in colours]
     return np.concatenate([grey, *tinted]).round().astype(np.uint8)

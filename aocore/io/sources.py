@@ -42,4 +42,4 @@ def bytes_of(source: Source) -> bytes:
 
 def sha256_of(source: Source) -> str:
     with open_source(source) as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import dropwhile
 from typing import TypeVar
 
 from aocore.errors import InputError
@@ -185,7 +186,7 @@ def read_table(
 def read_headerless(source: Source, columns: Sequence[str]) -> Table:
     """Read a table whose columns are known by position and whose last column holds numbers.
 
-    Rows above the first such row, like a title or a header that was added, are passed over.
+    Rows above the first number, like a title or a header that was added, are passed over.
     """
 
     def is_data(row: Row) -> bool:
@@ -194,9 +195,9 @@ def read_headerless(source: Source, columns: Sequence[str]) -> Table:
     # With decimal commas a comma splits rows too, so it is tried last.
     grids = sorted(read_grids(source), key=lambda grid: grid.separator == ",")
     for grid in grids:
-        if first := next(filter(is_data, grid.first_rows()), None):
-            names = [*columns, *[""] * (len(first[1]) - len(columns))]
-            return _table(names, [row for row in grid.rows() if row[0] >= first[0]], grid.separator)
+        if any(map(is_data, grid.first_rows())):
+            rows = dropwhile(lambda row: not any(map(number_readings, row[1])), grid.rows())
+            return _table(list(columns), list(rows), grid.separator)
     raise InputError(f"The table has no rows of the form {', '.join(columns)}.")
 
 

@@ -1,6 +1,7 @@
 """How well raw frames are registered and sorted, on simulated stacks with known motion."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,8 @@ def registration_error_px(stack: SimulatedStack, report: pd.DataFrame) -> float:
     return float(np.sqrt((misses**2).sum(axis=1).mean()))
 
 
-def frames_table(rng: np.random.Generator) -> Table:
+def validate(_: Path) -> list[Table]:
+    rng = np.random.default_rng(0)
     rows = []
     for noise in (0.05, 0.15, 0.3):
         stack = simulate_stack(rng, noise=noise)
@@ -84,9 +86,10 @@ def frames_table(rng: np.random.Generator) -> Table:
                 "good frames used (of 36)": used[stack.statuses == FrameStatus.USED].sum(),
             }
         )
-    return Table(
+    table = Table(
         "Raw frames",
         "Simulated stacks of 40 frames of 256 sensor pixels, with drift, roll, three blinks and "
         "one saccade. No real video was available.",
         pd.DataFrame(rows),
     )
+    return [table]

@@ -93,7 +93,7 @@ def test_a_missing_file_is_not_quoted(tmp_path):
     assert "FAKELAST" not in str(caught.value)
 
 
-@pytest.mark.parametrize("pointer", [3, 200, 2**31])
+@pytest.mark.parametrize("pointer", [3, 8, 200, 2**31])
 def test_a_corrupt_next_page_pointer_leaves_the_first_page(pointer):
     data = bytearray(tiff(GREY, metadata=None))
     (start,) = struct.unpack_from("<I", data, 4)

@@ -9,7 +9,7 @@ from aocore.geometry import Scale
 from aocore.io.folders import select_images
 from aocore.io.images import Picture, read_picture
 from aocore.io.pieces import cut_pieces
-from aocore.io.placements import Details, place_files, read_image_sheet
+from aocore.io.placements import Details, check_image_sheet, place_files, read_image_sheet
 
 SHOT = "OD_20240131093000_X2.0T_Y0.0_Z30.0"
 FORM = Details("007", "OS", date(2024, 2, 3), um_per_px=0.8)
@@ -48,6 +48,14 @@ def test_the_form_does_not_join_patients_folders():
     names = paths("FAKEA_One_19700101_F/a.tif", "FAKEB_Two_19800101_M/a.tif")
     placed, _ = place_files(names, {}, FORM)
     assert [p.patient.patient_id for p in placed] == ["", ""]
+
+
+def test_a_row_names_one_patients_file():
+    sheet = read_image_sheet(b"file,patient_id\na.tif,007\nb.tif,008")
+    (note,) = check_image_sheet(paths("one/a.tif"), sheet)
+    assert note.startswith("Row 3")
+    with pytest.raises(InputError, match=r"Row 2.*several folders"):
+        check_image_sheet(paths("one/a.tif", "two/a.tif"), sheet)
 
 
 def test_rows_that_disagree_are_refused():
