@@ -19,7 +19,8 @@ def export_onnx(
 ) -> float:
     """Write the file and return its largest difference from the network on the examples.
 
-    `free_axes` names, for each input, the axes whose length may vary.
+    The examples and the network's own answers are saved beside it, so that the tests can repeat
+    the check without torch. `free_axes` names, for each input, the axes whose length may vary.
     """
     network = network.eval().to(memory_format=torch.contiguous_format)
     free_axes = free_axes or [{0: "batch"}] * len(examples)
@@ -44,6 +45,11 @@ def export_onnx(
         expected = network(*examples)
     expected = [expected] if isinstance(expected, torch.Tensor) else expected
     exported = run_model(path, *(example.numpy() for example in examples))
+    np.savez_compressed(
+        path.with_suffix(".check.npz"),
+        *(t.numpy() for t in (*examples, *expected)),
+        inputs=len(examples),
+    )
     difference = 0.0
     for ours, theirs in zip(expected, exported, strict=True):
         np.testing.assert_allclose(theirs, ours.numpy(), rtol=1e-3, atol=1e-3)

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from aocore.geometry import EXPORT_UM_PER_PX, Scale, crop_windows
 from aocore.image import RetinalImage
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
-from aocore.simulation.camera import Camera, photograph, truncate
+from aocore.simulation.camera import Camera, photograph, random_psf, truncate
 from aocore.simulation.variety import Patch, random_camera, random_patch
 from aocore.training.labels import LEAST_RECOVERY, label_quadrants
 
 EXPORT_SCALE = Scale(EXPORT_UM_PER_PX)
+_RTX1_LOOK: dict[str, Any] = {
+    "spot_width": 0.2,
+    "reflectance_spread": 0.25,
+    "mottle": 0.12,
+    "haze_sd": 0.14,
+    "haze_slope": 1.8,
+    "floor_sd": 0.03,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +61,19 @@ def random_shots(rng: np.random.Generator, patches: int, shots_each: int = 1) ->
                     camera, sharpening=rng.uniform(0.5, 3), noise_smoothing_px=rng.uniform(0.3, 0.9)
                 )
             yield Shot(patch, camera, photograph(patch.scene.pixels, camera, rng))
+
+
+def rtx1_like_shots(rng: np.random.Generator, patches: int) -> Iterator[Shot]:
+    """Shots with one camera's noise and processing, whose LAPE matches real good and poor sites.
+
+    Over all cameras LAPE follows noise more than it follows cones, and no cut-off would hold.
+    """
+    for _ in range(patches):
+        kind = str(rng.choice(["healthy", "vessel", "coneless"], p=[0.8, 0.1, 0.1]))
+        patch = random_patch(rng, 128, kind, rng.uniform(5.8, 8), **_RTX1_LOOK)
+        rms_um = rng.uniform(0.03, 0.1) if rng.random() < 0.5 else rng.uniform(0.1, 0.4)
+        camera = Camera(random_psf(rng, rms_um), 0.008, noise_smoothing_px=0.5, sharpening=1.6)
+        yield Shot(patch, camera, photograph(patch.scene.pixels, camera, rng))
 
 
 def graded_crops(shots: Iterable[Shot], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
