@@ -18,7 +18,7 @@ def analyze(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
     um_per_px: Annotated[
-        float | None, typer.Option(metavar="X", help="The scale, unless it is an rtx1 export.")
+        float | None, typer.Option(metavar="X", help="The scale. An rtx1 export needs none.")
     ] = None,
     axial_length: Annotated[
         float | None, typer.Option(metavar="MM", help="Needed for cones per mm2 in an rtx1 export.")

@@ -182,11 +182,16 @@ def _tiff_frames(stream: BinaryIO) -> Iterator[Picture]:
 
 def _readable_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
     """The pages up to a corrupt next-page pointer, which some real files end in."""
+    offsets = set()
     for index in range(4 * MAX_FRAMES):
         try:
-            yield tiff.pages.get(index).aspage()
-        except (IndexError, tifffile.TiffFileError):
+            page = tiff.pages.get(index).aspage()
+        except Exception:  # Past the last page, or in bytes that are no page.
             return
+        if page.offset in offsets:
+            return
+        offsets.add(page.offset)
+        yield page
 
 
 def _tiff_picture(page: tifffile.TiffPage) -> Picture:

@@ -12,7 +12,7 @@ from aocore.image import RetinalImage
 from aocore.io.images import read_frames, read_shape
 from aocore.io.names import ShotName, parse_shot_name, public_stem
 from aocore.io.sources import Source, sha256_of
-from aocore.optics.magnification import resolve_scale
+from aocore.optics.magnification import AXIAL_LENGTH_RANGE_MM, resolve_scale, um_per_deg
 from aocore.restoration.frames import average_frames
 
 MAX_PIXELS_AT_ONCE = 50_000_000
@@ -50,9 +50,14 @@ def load_image(
     frames = read_frames(source)
     first = list(islice(frames, 2))
     picture, is_stack = first[0], len(first) > 1
+    px_per_deg = px_per_deg or camera_px_per_deg(shot, picture.shape, is_stack)
+    if px_per_deg and um_per_px:
+        shortest, longest = map(um_per_deg, AXIAL_LENGTH_RANGE_MM)
+        if not shortest <= um_per_px * px_per_deg <= longest:
+            um_per_px = None  # No eye has it, so it was meant for other images in the batch.
     scale = resolve_scale(
         um_per_px=um_per_px,
-        px_per_deg=px_per_deg or camera_px_per_deg(shot, picture.shape, is_stack),
+        px_per_deg=px_per_deg,
         axial_length_mm=axial_length_mm,
         formula=formula,
     )

@@ -102,7 +102,8 @@ def test_a_second_run_reads_no_results_and_leaves_no_stale_ones(tmp_path, pixels
 def test_an_export_has_degrees_and_no_density_near_the_fovea(tmp_path, pixels):
     export = np.pad(pixels, (0, 1240), mode="symmetric")
     image = save(tmp_path / "OD_20240131093000_X2.0T_Y0.0_Z30.0.png", export)
-    (row,) = analyse_files([image], tmp_path / "out", BatchOptions())
+    # No eye gives an export this scale, so it is taken to be for other images.
+    (row,) = analyse_files([image], tmp_path / "out", BatchOptions(um_per_px=1.55))
     windows = pd.read_csv(tmp_path / "out" / image.stem / "windows.csv")
     assert (row["scale_source"], round(row["um_per_px"], 4)) == ("assumed-24mm", 0.7726)
     assert windows.density_per_mm2.isna().all()
