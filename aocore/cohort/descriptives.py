@@ -3,8 +3,6 @@
 A table of windows has a row a window, with its grade and its visit's subject and group.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -14,12 +12,6 @@ from aocore.cohort.selection import NO_GROUP
 from aocore.quality.categories import Category, Cause
 
 EVERYONE = "All groups"
-
-
-@dataclass(frozen=True)
-class KruskalWallis:
-    h: float
-    p: float
 
 
 def demographics(visits: pd.DataFrame) -> pd.DataFrame:
@@ -64,20 +56,22 @@ def lape_by_category(windows: pd.DataFrame) -> pd.DataFrame:
     return table.astype({"windows": int}).reset_index()
 
 
-def lape_differences(windows: pd.DataFrame) -> dict[str, KruskalWallis]:
-    """Whether LAPE differs between categories, for each group that has two of them."""
+def lape_differences(windows: pd.DataFrame) -> pd.DataFrame:
+    """group, kruskal_wallis_h and p of LAPE between categories, for groups that have two."""
     known = windows.loc[windows.lape.notna(), ["group", "category", "lape"]]
-    return {
-        group: KruskalWallis(*stats.kruskal(*(s for _, s in rows.groupby("category").lape)))
+    tests = [
+        (group, *stats.kruskal(*(lape.to_numpy() for _, lape in rows.groupby("category").lape)))
         for group, rows in _groups_and_everyone(known)
         if rows.category.nunique() > 1 and rows.lape.nunique() > 1
-    }
+    ]
+    return pd.DataFrame(tests, columns=["group", "kruskal_wallis_h", "p"])
 
 
 def poor_share(windows: pd.DataFrame, *by: str) -> pd.DataFrame:
     """Category 2 as a share of categories 2 and 3: group, the columns `by`, windows, poor_share."""
     whole = _with_group(windows[windows.category != Category.TRUNCATED])
-    poor = (whole.category == Category.UNRESOLVED).groupby([whole[key] for key in ("group", *by)])
+    poor = whole.category == Category.UNRESOLVED
+    poor = poor.groupby([whole[key] for key in ("group", *by)], dropna=False)
     return poor.agg(windows="size", poor_share="mean").reset_index()
 
 

@@ -7,9 +7,7 @@ import pandas as pd
 
 from aocore.cohort.odds import NoEstimateError, OddsRatios, fit_odds_ratios, leave_out
 from aocore.quality.categories import Category
-
-# The camera cannot resolve cones nearer the fovea, whatever the eye.
-NEAREST_LOCUS_DEG = 2.0
+from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def study_factors(
     windows: pd.DataFrame,
     factors: Sequence[Factor],
     healthy_groups: Collection[str],
-    nearest_deg: float = NEAREST_LOCUS_DEG,
+    nearest_deg: float = UNRESOLVED_RADIUS_DEG,
 ) -> FactorStudy:
     healthy = windows.group.isin(healthy_groups).astype(float).where(windows.group.notna())
     table = windows.assign(healthy=healthy, poor=windows.category == Category.UNRESOLVED)

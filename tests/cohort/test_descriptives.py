@@ -45,10 +45,10 @@ def test_categories_count_ungrouped_subjects_too(windows):
 
 
 def test_kruskal_wallis_follows_its_formula(windows):
-    tests = descriptives.lape_differences(windows)
+    tests = descriptives.lape_differences(windows).set_index("group")
     h = 12 / (6 * 7) * (1**2 / 1 + 5**2 / 2 + 15**2 / 3) - 3 * 7
-    assert (tests["Control"].h, tests["Control"].p) == pytest.approx((h, np.exp(-h / 2)))
-    assert "No group" not in tests
+    assert tests.loc["Control"].tolist() == pytest.approx([h, np.exp(-h / 2)])
+    assert "No group" not in tests.index
     table = descriptives.lape_by_category(windows)
     assert table[table.group == "Control"]["median"].tolist() == [1, 25, 65]
 
