@@ -47,7 +47,7 @@ def repeat_differences(sampler: Sampler, anatomy: Anatomy) -> pd.DataFrame:
     """Spots like a locus, each measured on two of a visit's tiles: eccentricity and log ratio."""
     steps_deg = np.arange(-FURTHEST_LOCUS_DEG, FURTHEST_LOCUS_DEG, _SPOT_STEP_DEG)
     spots_xy = anatomy.to_frame(np.stack(np.meshgrid(steps_deg, steps_deg), -1).reshape(-1, 2))
-    overlapped = sum(tile.holds(spots_xy) for tile in sampler.layout.tiles) > 1
+    overlapped = sampler.layout.covers(spots_xy) > 1
     spots_xy = spots_xy[overlapped & (anatomy.eccentricity_deg(spots_xy) >= UNRESOLVED_RADIUS_DEG)]
     offsets_px = np.array([position.offset_um for position in Position]) / anatomy.um_per_px
     rows = sampler.on_every_tile((spots_xy[:, None] + offsets_px).reshape(-1, 2))

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from aocore import palette
-from aocore.montage.protocol import LOCI, Meridian
+from aocore.montage.protocol import CORNER_OFFSET_UM, LOCI, WINDOWS, Meridian, Position
 from aocore.montage.sampling import locus_labels
 from aocore.quality.categories import Category, Cause
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
+from aocore.quality.windows import UNRESOLVED_RADIUS_DEG, Missing
+
+_DOT_OFFSET_DEG = 0.25
 
 
 class Look(StrEnum):
@@ -19,6 +21,7 @@ class Look(StrEnum):
     RESOLVED = "Cones visible"
     NO_CONES = "Sharp, but no cones seen"
     POOR = "Blur, noise or vessel"
+    FOVEAL = "Too fine to see (central 2°)"
     TRUNCATED = "Truncated"
     NOT_IMAGED = "Not imaged"
 
@@ -28,6 +31,7 @@ class Look(StrEnum):
             Look.RESOLVED: palette.CATEGORY_COLOURS[Category.RESOLVED],
             Look.NO_CONES: palette.CAUSE_COLOURS[Cause.NO_CONES],
             Look.POOR: palette.CATEGORY_COLOURS[Category.UNRESOLVED],
+            Look.FOVEAL: "#F5D99B",
             Look.TRUNCATED: palette.CATEGORY_COLOURS[Category.TRUNCATED],
             Look.NOT_IMAGED: "#E3E5E8",
         }[self]
@@ -52,6 +56,8 @@ def looks(windows: pd.DataFrame) -> pd.Series:
         Look.NOT_IMAGED: grade.isna(),
         Look.TRUNCATED: grade == Category.TRUNCATED,
         Look.RESOLVED: grade == Category.RESOLVED,
+        # Healthy cones cannot be seen there either, so their absence must not read as disease.
+        Look.FOVEAL: windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG,
         Look.NO_CONES: windows["cause"] == Cause.NO_CONES,
     }
     chosen = np.select(list(cases.values()), [look.value for look in cases], Look.POOR.value)
@@ -83,9 +89,10 @@ def summarise_loci(windows: pd.DataFrame, unit: DensityUnit) -> pd.DataFrame:
 
 def why_missing(windows: pd.DataFrame) -> pd.Series:
     """Why each window has no density, naming the cause where the model found it poor."""
-    poor = looks(windows).isin([Look.POOR, Look.NO_CONES])
+    look = looks(windows)
     causes = windows["cause"].map({cause.value: cause.label for cause in Cause})
-    return causes.where(poor).fillna(windows["missing_reason"]).fillna("").astype(str)
+    reasons = causes.where(look.isin([Look.POOR, Look.NO_CONES])).fillna(windows["missing_reason"])
+    return reasons.mask(look == Look.FOVEAL, Missing.FOVEAL.value).fillna("").astype(str)
 
 
 def summarise_quadrants(windows: pd.DataFrame, retinal_deg: np.ndarray) -> pd.DataFrame:
@@ -98,7 +105,28 @@ def summarise_quadrants(windows: pd.DataFrame, retinal_deg: np.ndarray) -> pd.Da
     quadrant = np.array([meridian.value for meridian in Meridian])[
         (retinal_deg @ directions.T).argmax(axis=1)
     ]
-    counted = (np.hypot(*retinal_deg.T) >= UNRESOLVED_RADIUS_DEG) & (look != Look.TRUNCATED)
+    counted = (windows["eccentricity_deg"] >= UNRESOLVED_RADIUS_DEG) & (look != Look.TRUNCATED)
     shares = pd.crosstab(quadrant[counted], look[counted].to_numpy(), normalize="index")
     shown = [Look.RESOLVED.value, Look.NO_CONES.value, Look.POOR.value]
     return shares.reindex(columns=shown, fill_value=0.0).rename_axis(index=None, columns=None)
+
+
+def map_dots(windows: pd.DataFrame, axes: np.ndarray) -> pd.DataFrame:
+    """Five dots to a locus for the quality map, at `x` and `y` in the montage's axes.
+
+    Ready-cropped windows have no position, and fill their locus's dots in turn.
+    """
+    positions = [position.value for position in Position]
+    placed = windows[windows["locus"].notna()]
+    in_turn = placed.groupby("locus").cumcount().map(dict(enumerate(positions)))
+    keys = zip(placed["locus"], placed["position"].fillna(in_turn), strict=True)
+    seen = dict(zip(keys, looks(placed), strict=True))
+    dots = pd.DataFrame(
+        [(locus.name, seen.get((locus.name, p), Look.NOT_IMAGED.value)) for locus, p in WINDOWS],
+        columns=["locus", "look"],
+    )
+    dots[["x", "y"]] = [
+        locus.retinal_deg * axes + _DOT_OFFSET_DEG * position.offset_um / CORNER_OFFSET_UM
+        for locus, position in WINDOWS
+    ]
+    return dots

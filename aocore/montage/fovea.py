@@ -1,5 +1,7 @@
 """Proposing the fovea: the camera cannot resolve it, but cone density falls away all round it."""
 
+from enum import StrEnum
+
 import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
@@ -16,6 +18,12 @@ _WORST_SCATTER = 0.1
 _WIDEST_GAP_DEG = 150.0
 _WORST_ERROR_DEG = 0.25
 _FURTHEST_FROM_FIXATION_DEG = 5.0
+
+
+class FoveaSource(StrEnum):
+    FIXATION = "fixation"
+    PROPOSED = "proposed"
+    CONFIRMED = "confirmed"
 
 
 def propose_fovea(

@@ -68,6 +68,10 @@ class Layout:
         corner = np.concatenate([tile.outline for tile in tiles]).min(axis=0)
         return cls(tuple(replace(tile, pose=tile.pose.shifted(-corner)) for tile in tiles))
 
+    def with_qualities(self, qualities: Sequence[float]) -> Self:
+        pairs = zip(self.tiles, qualities, strict=True)
+        return type(self)(tuple(replace(tile, quality=quality) for tile, quality in pairs))
+
     @cached_property
     def shape(self) -> Shape:
         last_x, last_y = np.concatenate([tile.outline for tile in self.tiles]).max(axis=0)
@@ -82,12 +86,19 @@ class Layout:
             key=lambda n: (sureness(self.tiles[n].placement), -self.tiles[n].quality),
         )
 
-    def shown_at(self, frame_xy: np.ndarray) -> np.ndarray:
-        """The tile on top at each point, or -1."""
-        shown = np.full(frame_xy.shape[:-1], -1)
-        for number in reversed(self.best_first):
-            shown[self.tiles[number].holds(frame_xy)] = number
-        return shown
+    def covers(self, frame_xy: np.ndarray) -> np.ndarray:
+        """How many tiles hold each point."""
+        return np.sum([tile.holds(frame_xy) for tile in self.tiles], axis=0)
+
+    def on_top(self, number: int, frame_xy: np.ndarray) -> np.ndarray:
+        """Which of a tile's points (n, 2) no better tile hides."""
+        outline = self.tiles[number].outline
+        showing = np.ones(len(frame_xy), bool)
+        for better in (self.tiles[n] for n in self.best_first[: self.best_first.index(number)]):
+            low = np.maximum(outline.min(axis=0), better.outline.min(axis=0))
+            if (low <= np.minimum(outline.max(axis=0), better.outline.max(axis=0))).all():
+                showing[showing] = ~better.holds(frame_xy[showing])
+        return showing
 
     def compose(
         self,
@@ -96,7 +107,6 @@ class Layout:
         shape: Shape | None = None,
         step_px: float = 1,
         dtype: type = np.uint8,
-        order: int = 0,
     ) -> np.ndarray:
         """Part of the montage, with `step_px` montage pixels to each of its own.
 
@@ -118,13 +128,9 @@ class Layout:
             basis = first_xy + step_px * (low + np.array([(0, 0), (0, 1), (1, 0)]))
             origin, down, right = rescale_points(tile.to_image(basis), tile.shape, raster.shape)
             matrix = np.column_stack([down - origin, right - origin])[::-1]
+            # The nearest pixel, so that what is shown is what the camera recorded.
             warped = ndimage.affine_transform(
-                raster,
-                matrix,
-                origin[::-1],
-                part.shape,
-                order=order,
-                mode="constant" if order else "grid-constant",
+                raster, matrix, origin[::-1], part.shape, order=0, mode="grid-constant"
             )
             np.copyto(part, warped, where=part == 0)
         return canvas

@@ -85,6 +85,10 @@ class Orientation:
         """The label that aims at a retinal position. A mirror is its own inverse."""
         return self.retinal_deg(retinal_deg)
 
+    def in_fundus_view(self, fixation_deg: tuple[float, float], eye: str) -> np.ndarray:
+        """How many degrees right of and below the fovea a label aims."""
+        return self.retinal_deg(fixation_deg) * fundus_axes(eye)
+
 
 def fundus_axes(eye: str) -> np.ndarray:
     """Signs that turn (temporal, superior) into image (x, y), and back, in a fundus view.

@@ -64,3 +64,13 @@ def shoot(retina: Retina, sitting: Sitting, rng: np.random.Generator) -> Iterato
         camera = Camera(random_psf(rng, rng.uniform(*sitting.blur_rms_um)), sitting.noise)
         pixels = photograph(render(now, view).pixels, camera, rng)
         yield Shot(aim_deg, view, to_grey_levels(pixels))
+
+
+def lose_cones(
+    retina: Retina, centre_deg: Aim, radius_deg: float, share: float, rng: np.random.Generator
+) -> Retina:
+    """The same retina, less a share of the single cones within a disc."""
+    distance_deg = np.hypot(*(retina.cones_um / UM_PER_DEG - centre_deg).T)
+    kept = (distance_deg > radius_deg) | (rng.random(len(distance_deg)) >= share)
+    each_cone = ("cones_um", "reflectance", "spot_sigma_um", "spot_angle_rad")
+    return replace(retina, **{name: getattr(retina, name)[kept] for name in each_cone})

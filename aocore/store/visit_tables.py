@@ -4,7 +4,7 @@ import datetime as dt
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from aocore.store.tables import APPEND_ONLY, Base, parent, utc_now
+from aocore.store.tables import APPEND_ONLY, Base, StoredFile, parent, utc_now
 
 
 class Montage(Base):
@@ -33,6 +33,9 @@ class MontageTile(Base):
     y_px: Mapped[float]
     rotation_deg: Mapped[float]
     placement: Mapped[str]
+    preview_file: Mapped[str] = mapped_column(StoredFile)
+    # The hash of the analysis that the preview was made from.
+    preview_of: Mapped[str]
 
 
 class ProtocolWindow(Base):

@@ -1,0 +1,80 @@
+"""What a whole-montage view needs of each tile, small enough to load them all at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from aocore.geometry import window_grid
+from aocore.image import RetinalImage
+from aocore.quality.model import GradingModel
+from aocore.quality.survey import Survey
+from aocore.quality.windows import measure_windows
+
+THUMBNAIL_STEP_PX = 8
+# Black and white, in standard deviations from the mean. Cones are brighter than shadows are dark.
+_GREY_RANGE_SDS = (-3.0, 4.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """`thumbnails` and `grey_ranges` hold the original, then the restored image.
+
+    `windows` is the model's dense grid with no density withheld, since the fovea may yet move.
+    """
+
+    thumbnails: np.ndarray
+    grey_ranges: np.ndarray
+    windows: pd.DataFrame
+    cones_xy: np.ndarray
+
+    @classmethod
+    def of(
+        cls, image: RetinalImage, restored: np.ndarray, survey: Survey, model: GradingModel
+    ) -> Self:
+        both = [np.where(image.covered, pixels, np.nan) for pixels in (image.pixels, restored)]
+        samples = [pixels[::3, ::3][image.covered[::3, ::3]] for pixels in both]
+        return cls(
+            np.stack([shrink(pixels, THUMBNAIL_STEP_PX) for pixels in both]),
+            np.array([s.mean() + s.std() * np.array(_GREY_RANGE_SDS) for s in samples]),
+            measure_windows(survey, window_grid(image.pixels.shape, image.scale.window_px), model),
+            survey.cones_xy,
+        )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        columns = {
+            f"windows.{name}": column.to_numpy(None if column.dtype.kind in "biuf" else bytes)
+            for name, column in self.windows.items()
+        }
+        whole = {name: getattr(self, name) for name in ("thumbnails", "grey_ranges", "cones_xy")}
+        return whole | columns
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        columns = {
+            name.removeprefix("windows."): values.astype(str)
+            if values.dtype.kind == "S"
+            else values
+            for name, values in arrays.items()
+            if name.startswith("windows.")
+        }
+        windows = pd.DataFrame(columns)
+        return cls(arrays["thumbnails"], arrays["grey_ranges"], windows, arrays["cones_xy"])
+
+
+def shrink(pixels: np.ndarray, step_px: int) -> np.ndarray:
+    """The means of blocks about `step_px` wide that divide the image evenly."""
+    for axis, size in enumerate(pixels.shape):
+        edges = np.rint(np.linspace(0, size, max(round(size / step_px), 1) + 1)).astype(int)
+        widths = np.expand_dims(np.diff(edges), 1 - axis).astype(np.float32)
+        pixels = np.add.reduceat(pixels, edges[:-1], axis, np.float32) / widths
+    return pixels
+
+
+def grey_levels(pixels: np.ndarray, grey_range: np.ndarray) -> np.ndarray:
+    """1 to 255 for display, and 0 where a pixel is NaN."""
+    black, white = grey_range.astype(np.float32)
+    levels = np.clip((pixels - black) * (254 / max(white - black, 1e-30)) + 1.5, 1, 255)
+    return np.nan_to_num(levels, copy=False).astype(np.uint8)

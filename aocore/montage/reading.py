@@ -1,0 +1,59 @@
+"""A visit as a clinician reads it, on the page or on paper."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from aocore.montage.findings import DensityUnit, summarise_loci, summarise_quadrants
+from aocore.montage.overview import Overview
+from aocore.montage.protocol import Meridian
+from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
+
+NOT_CONE_LOSS = (
+    "Where no cones are seen they may be lost, or only not reflecting. Such windows give no "
+    "density, so the densities beside them can look normal."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """`windows` are the protocol's. A visit of cropped windows has no `overview`."""
+
+    title: str
+    facts: tuple[str, ...]
+    fovea: str
+    cautions: tuple[str, ...]
+    provenance: str
+    simulated: bool
+    windows: pd.DataFrame
+    unit: DensityUnit
+    axes: np.ndarray
+    overview: Overview | None
+
+    @cached_property
+    def loci(self) -> pd.DataFrame:
+        return summarise_loci(self.windows, self.unit)
+
+    @cached_property
+    def quadrants(self) -> pd.DataFrame | None:
+        if self.overview is None or self.overview.anatomy is None:
+            return None
+        windows = self.overview.windows.dropna(subset="eccentricity_deg")
+        retinal_deg = self.overview.anatomy.to_retina(windows[["x_px", "y_px"]].to_numpy())
+        return summarise_quadrants(windows, retinal_deg)
+
+    @property
+    def headline(self) -> str:
+        loci = self.loci[self.loci["eccentricity_deg"] >= UNRESOLVED_RADIUS_DEG]
+        return (
+            f"From {UNRESOLVED_RADIUS_DEG:g}° out, {loci['measurable'].sum()} of "
+            f"{loci['imaged'].sum()} imaged windows are measurable, and {loci['no_cones'].sum()} "
+            "are sharp with no cones seen."
+        )
+
+    def along(self, meridian: Meridian) -> pd.DataFrame:
+        """A meridian's imaged loci, from where the camera can count."""
+        loci = self.loci[(self.loci["meridian"] == meridian) & (self.loci["imaged"] > 0)]
+        return loci[loci["eccentricity_deg"] >= UNRESOLVED_RADIUS_DEG]

@@ -1,0 +1,221 @@
+"""A visit on one A4 page."""
+
+import io
+import textwrap
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from aocore import palette
+from aocore.cones.normal import LEGRAS_SOURCE
+from aocore.montage.bands import Band
+from aocore.montage.findings import Look, looks, map_dots
+from aocore.montage.layout import Placement
+from aocore.montage.overview import Overview
+from aocore.montage.preview import THUMBNAIL_STEP_PX
+from aocore.montage.protocol import FURTHEST_LOCUS_DEG, LOCI, Meridian
+from aocore.montage.reading import NOT_CONE_LOSS, Reading
+
+_A4_INCHES = (8.27, 11.69)
+_LEFT, _RIGHT = 0.06, 0.94
+_LINE_CHARACTERS = 138
+_BAND_COLOUR = "#DDE3E8"
+_MUTED = "#555B63"
+# Real text, so that it can be searched; and a dollar sign in a group's name is not mathematics.
+_STYLE = {"font.size": 7.5, "pdf.fonttype": 42, "text.parse_math": False, "axes.linewidth": 0.6}
+
+
+def visit_pdf(reading: Reading, band: Band) -> bytes:
+    with rc_context(_STYLE):
+        page = Figure(_A4_INCHES)
+        _heading(page, reading)
+        _montage(page.add_axes((_LEFT, 0.555, 0.54, 0.325)), reading.overview)
+        _quality_map(page.add_axes((0.615, 0.648, 0.325, 0.232)), reading)
+        _quadrants(page.add_axes((0.64, 0.555, 0.3, 0.08)), reading)
+        _key(page, [_dot(look.colour, look.value) for look in Look], 0.535)
+        _densities(page, reading, band)
+        _table(page.add_axes((_LEFT + 0.07, 0.15, _RIGHT - _LEFT - 0.07, 0.135)), reading)
+        _footer(page, reading)
+        pdf = io.BytesIO()
+        page.savefig(pdf, format="pdf", dpi=300, metadata={"Title": reading.title})
+    return pdf.getvalue()
+
+
+def _heading(page: Figure, reading: Reading) -> None:
+    page.text(_LEFT, 0.955, reading.title, size=16, weight="bold")
+    kind = "SIMULATED DATA" if reading.simulated else "Adaptive-optics cone imaging"
+    colour = palette.VERMILION if reading.simulated else _MUTED
+    page.text(_RIGHT, 0.957, kind, size=10, ha="right", color=colour)
+    facts = textwrap.shorten(" · ".join(reading.facts), _LINE_CHARACTERS + 15)
+    page.text(_LEFT, 0.937, facts, color=_MUTED)
+    page.text(_LEFT, 0.912, reading.headline, size=9, weight="bold")
+    page.text(_LEFT, 0.895, reading.fovea, size=8.5)
+
+
+def _montage(axes: Axes, overview: Overview | None) -> None:
+    axes.set(xticks=[], yticks=[])
+    if overview is None:
+        axes.text(0.5, 0.5, "This visit has no montage.", ha="center", color=_MUTED)
+        return
+    rows, columns = overview.layout.shape
+    step_px = THUMBNAIL_STEP_PX if max(rows, columns) > 4000 else 4
+    picture = np.ma.masked_equal(overview.picture(step_px=step_px), 0)
+    axes.imshow(picture, cmap="gray", vmin=0, vmax=255, extent=(0, columns, rows, 0))
+    axes.set(facecolor="#16181B", adjustable="datalim")
+    look, size_px = looks(overview.windows), 0.7 * overview.scale.window_px
+    for shown, alpha in ((Look.POOR, 0.35), (Look.NO_CONES, 1.0)):
+        centres = overview.windows.loc[look == shown, ["x_px", "y_px"]].to_numpy()
+        marks = EllipseCollection(
+            size_px, size_px, 0, units="xy", offsets=centres, offset_transform=axes.transData
+        )
+        marks.set(facecolor=shown.colour, alpha=alpha, rasterized=True)
+        axes.add_collection(marks, autolim=False)
+    lines = {"scalex": False, "scaley": False}
+    for tile in overview.layout.tiles:
+        if tile.placement is not Placement.MATCHED:
+            axes.plot(*tile.outline[[0, 1, 2, 3, 0]].T, "--", c=palette.VERMILION, lw=1, **lines)
+    if anatomy := overview.anatomy:
+        loci_xy = anatomy.to_frame(np.array([locus.retinal_deg for locus in LOCI[1:]]))
+        imaged = overview.layout.covers(loci_xy) > 0
+        axes.plot(*loci_xy[imaged].T, "s", ms=2.5, mfc="none", mec="white", mew=0.5, **lines)
+        axes.plot(*anatomy.fovea_xy, "+", c=palette.YELLOW, ms=9, mew=1.3, **lines)
+        _sides(axes, anatomy.axes, "white")
+        bar = {"xytext": (anatomy.px_per_deg, 0.03), "xy": (0, 0.03)}
+        coordinates = ("data", "axes fraction")
+        line = {"arrowstyle": "-", "color": "white", "shrinkA": 0, "shrinkB": 0}
+        axes.annotate("", **bar, xycoords=coordinates, arrowprops=line, annotation_clip=False)
+        axes.annotate(" 1°", bar["xytext"], xycoords=coordinates, color="white", va="center")
+
+
+def _sides(axes: Axes, signs: np.ndarray, colour: str) -> None:
+    for meridian in Meridian:
+        x, y = 0.5 + 0.475 * np.multiply(meridian.direction, signs) * (1, -1)
+        style = {"ha": "center", "va": "center", "weight": "bold", "color": colour}
+        axes.text(x, y, meridian[0].upper(), transform=axes.transAxes, **style)
+
+
+def _quality_map(axes: Axes, reading: Reading) -> None:
+    dots = map_dots(reading.windows, reading.axes)
+    axes.scatter(dots["x"], dots["y"], 6, [Look(look).colour for look in dots["look"]], lw=0)
+    reach = FURTHEST_LOCUS_DEG + 1.6
+    axes.set(xlim=(-reach, reach), ylim=(reach, -reach), aspect="equal")
+    for degrees in range(2, FURTHEST_LOCUS_DEG + 1, 2):
+        for x, y in ((degrees, 1.1), (-degrees, 1.1), (1.3, -degrees)):
+            axes.text(x, y, f"{degrees}°", size=5.5, ha="center", va="center", color=_MUTED)
+    axes.text(-reach, -reach, "41 loci,\n5 windows each", va="top", weight="bold")
+    _sides(axes, reading.axes, "black")
+    axes.axis("off")
+
+
+def _quadrants(axes: Axes, reading: Reading) -> None:
+    if reading.quadrants is None or reading.quadrants.empty:
+        axes.axis("off")
+        return
+    shares = reading.quadrants
+    starts = shares.cumsum(axis=1) - shares
+    for look in shares:
+        axes.barh(shares.index, shares[look], 0.7, starts[look], color=Look(look).colour)
+    for name, share in shares[Look.NO_CONES.value].items():
+        axes.text(1.03, name, f"{share:.1%}", va="center")
+    axes.set(xlim=(-0.3, 1.25), xticks=[])
+    axes.tick_params(length=0, pad=-40)
+    axes.spines[:].set_visible(False)
+    axes.set_title("Imaged area from 2° out; % sharp, no cones seen", size=6.5, pad=2)
+
+
+def _densities(page: Figure, reading: Reading, band: Band) -> None:
+    grid = {"left": _LEFT + 0.07, "right": _RIGHT, "bottom": 0.36, "top": 0.505, "wspace": 0.08}
+    panels = page.subplots(1, len(Meridian), sharey=True, gridspec_kw=grid)
+    for axes, meridian in zip(panels, Meridian, strict=True):
+        normal, points = band.ranges[band.ranges["meridian"] == meridian], band.points
+        axes.fill_between(
+            normal["eccentricity_deg"], normal["low"], normal["high"], color=_BAND_COLOUR, lw=0
+        )
+        reach = points["high"] - points["mean"]
+        axes.errorbar(
+            points["eccentricity_deg"], points["mean"], reach, fmt="D", c=_MUTED, ms=2.5, lw=0.6
+        )
+        loci = reading.along(meridian)
+        axes.plot(loci["eccentricity_deg"], loci["density"], "o-", c=palette.BLUE, ms=3.5, lw=1)
+        unseen = loci.loc[loci["no_cones"] > 0, "eccentricity_deg"]
+        at_foot = {"transform": axes.get_xaxis_transform(), "c": Look.NO_CONES.colour}
+        axes.plot(unseen, np.full(len(unseen), 0.05), "^", **at_foot)
+        axes.set(xlim=(1.5, FURTHEST_LOCUS_DEG + 0.5), xticks=range(2, FURTHEST_LOCUS_DEG + 1, 2))
+        axes.set_title(meridian.capitalize(), size=8, weight="bold", pad=3)
+        axes.xaxis.set_major_formatter("{x:g}°")
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set(ylabel=reading.unit.label, ylim=(0, None))
+    panels[0].yaxis.set_major_formatter("{x:,.0f}")
+    key = [
+        _dot(palette.BLUE, "This eye"),
+        _dot(Look.NO_CONES.colour, "Locus with windows that are sharp, but show no cones", "^"),
+        Patch(color=_BAND_COLOUR, label=band.source),
+        *[_dot(_MUTED, LEGRAS_SOURCE, "D")] * bool(len(band.points)),
+    ]
+    _key(page, key, 0.325, columns=2)
+
+
+def _table(axes: Axes, reading: Reading) -> None:
+    degrees = range(2, FURTHEST_LOCUS_DEG + 1)
+    loci = reading.loci.set_index(["meridian", "eccentricity_deg"])
+    rows = [[loci.loc[meridian.value, d] for d in degrees] for meridian in Meridian]
+
+    def text(locus: dict) -> str:
+        density = f"{locus['density']:,.0f}" if locus["measurable"] else "none"
+        counts = f"{locus['measurable']}/{locus['imaged']} · {locus['no_cones']}"
+        return f"{density}\n{counts}" if locus["imaged"] else "not\nimaged"
+
+    table = axes.table(
+        [[text(locus) for locus in row] for row in rows],
+        [[f"{Look.NO_CONES.colour}66" if c["no_cones"] else "white" for c in row] for row in rows],
+        cellLoc="center",
+        colLabels=[f"{d}°" for d in degrees],
+        bbox=(0, 0, 1, 1),
+    )
+    table.auto_set_font_size(False)
+    for (row, _), cell in table.get_celld().items():
+        cell.set(edgecolor=_BAND_COLOUR, linewidth=0.6, height=2 if row else 1)
+        cell.get_text().set_color(palette.GREY if "not" in cell.get_text().get_text() else "black")
+    for row, meridian in enumerate(Meridian):
+        axes.text(-0.01, 1 - 2 * (row + 1) / 9, meridian.capitalize(), ha="right", va="center")
+    axes.set_title(
+        f"Mean {reading.unit.label}, over: measurable / imaged windows · sharp with no cones seen",
+        size=7.5,
+        loc="left",
+        pad=3,
+    )
+    axes.axis("off")
+
+
+def _footer(page: Figure, reading: Reading) -> None:
+    notes = (
+        *reading.cautions,
+        NOT_CONE_LOSS,
+        "The camera cannot count cones within 2° of the fovea.",
+    )
+    page.text(
+        _LEFT, 0.138, textwrap.fill(" ".join(notes), _LINE_CHARACTERS), va="top", linespacing=1.4
+    )
+    closing = f"Research software, not a medical device. {reading.provenance}"
+    page.text(_LEFT, 0.03, textwrap.shorten(closing, _LINE_CHARACTERS), color=_MUTED)
+
+
+def _dot(colour: str, label: str, marker: str = "o") -> Line2D:
+    return Line2D([], [], marker=marker, color=colour, ls="", ms=5, label=label)
+
+
+def _key(page: Figure, entries: list, height: float, columns: int = 6) -> None:
+    page.legend(
+        handles=entries,
+        loc="center",
+        bbox_to_anchor=(0.5, height),
+        ncols=columns,
+        frameon=False,
+        handletextpad=0.2,
+        columnspacing=1,
+    )

@@ -1,0 +1,115 @@
+"""Comparing two visits of one eye at the same spots of retina."""
+
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import select
+
+from aocore.errors import InputError
+from aocore.montage.alignment import FRAME, align_montages
+from aocore.montage.change import compare_loci, repeat_differences
+from aocore.montage.findings import PER_DEG2, PER_MM2, DensityUnit
+from aocore.montage.layout import Placement
+from aocore.registration import Pose, Texture, centre_of, image_texture
+from aocore.services.access import Actor, Call, Permission, reads, runs
+from aocore.services.images import load_image
+from aocore.services.protocol_windows import sampler_of
+from aocore.services.visit_reading import NOT_CURRENT
+from aocore.services.visit_state import VisitState
+from aocore.store.tables import Subject, Visit
+from aocore.store.visit_tables import MontageTile
+
+# Beyond this, one montage's pixels cannot be laid on the other's by shift and rotation.
+_SAME_MAGNIFICATION = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    """`pose` lays the later montage on the earlier one, whose fovea places the loci."""
+
+    pose: Pose
+    loci: pd.DataFrame
+    unit: DensityUnit
+    repeat_spots: int
+
+
+@reads(Permission.VIEW_RESULTS)
+def followed_visits(call: Call) -> pd.DataFrame:
+    """The visits with a montage, oldest first, of every eye that has more than one."""
+    query = (
+        select(Visit.id, Subject.code, Visit.eye, Visit.date)
+        .join(Subject)
+        .where(Visit.id.in_(select(MontageTile.visit_id)))
+        .order_by(Subject.id, Visit.eye, Visit.date)
+    )
+    visits = pd.read_sql(query, call.db.connection(), index_col="id")
+    return visits[visits.duplicated(["code", "eye"], keep=False)]
+
+
+@runs(Permission.VIEW_RESULTS)
+def compare_visits(actor: Actor, earlier: VisitState, later: VisitState) -> FollowUp:
+    first, second = earlier.visit, later.visit
+    if first.subject_id is None or (first.subject_id, first.eye) != (second.subject_id, second.eye):
+        raise InputError("A follow-up compares two visits of the same subject's same eye.")
+    if first.date >= second.date:
+        raise InputError("Choose an earlier visit and a later one.")
+    if not (earlier.is_current and later.is_current):
+        raise InputError(NOT_CURRENT)
+    if not (earlier.tile_ids and later.tile_ids):
+        raise InputError("These visits cannot be aligned: both need a montage.")
+    return _compare(actor, earlier, later)
+
+
+@lru_cache(maxsize=8)
+def _compare(actor: Actor, earlier: VisitState, later: VisitState) -> FollowUp:
+    if (anatomy := earlier.anatomy) is None:
+        raise InputError("Place the earlier visit's fovea first, on its Visit page.")
+    pose = _align(actor, earlier, later)
+    # A tile that is only near its place could be compared with other retina.
+    first, second = (
+        replace(sampler_of(actor, state), placements=[Placement.MATCHED])
+        for state in (earlier, later)
+    )
+    later_anatomy = replace(anatomy, fovea_xy=pose.to_image(anatomy.fovea_xy, FRAME))
+    # The pieces of a ready-made montage overlap in the very same pixels, and show no noise.
+    repeats = [
+        repeat_differences(sampler, where)
+        for state, sampler, where in ((earlier, first, anatomy), (later, second, later_anatomy))
+        if not state.is_ready_made
+    ]
+    # Axial lengths that differ would make a change per mm² where the same cones were counted.
+    same_mm = earlier.scale.px_per_mm and earlier.scale.px_per_mm == later.scale.px_per_mm
+    in_degrees = earlier.scale.px_per_deg and later.scale.px_per_deg
+    unit = PER_DEG2 if in_degrees and not same_mm else PER_MM2
+    before = first.protocol_windows(anatomy.window_centres)
+    after = second.protocol_windows(pose.to_image(anatomy.window_centres, FRAME))
+    return FollowUp(pose, compare_loci(before, after, repeats, unit), unit, sum(map(len, repeats)))
+
+
+def _align(actor: Actor, earlier: VisitState, later: VisitState) -> Pose:
+    ratio = earlier.scale.px_per_sensor_px / later.scale.px_per_sensor_px
+    if abs(ratio - 1) > _SAME_MAGNIFICATION:
+        raise InputError("These visits cannot be aligned: their images differ in scale.")
+
+    @cache
+    def texture_of(image_id: int) -> Texture:
+        return image_texture(load_image(actor, image_id))
+
+    def middle(state: VisitState) -> np.ndarray:
+        return state.anatomy.fovea_xy if state.anatomy else centre_of(state.layout.shape)
+
+    pose = align_montages(
+        earlier.layout,
+        later.layout,
+        lambda number: texture_of(earlier.tile_ids[number]),
+        lambda number: texture_of(later.tile_ids[number]),
+        middle(earlier) - middle(later),
+    )
+    if pose is None:
+        raise InputError(
+            "These visits cannot be aligned: no part of one montage was found in the other. "
+            "Check that both are of the same eye, and that they cover the same retina."
+        )
+    return pose

@@ -1,0 +1,93 @@
+"""A montage as a pane of the viewer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+
+import numpy as np
+import pandas as pd
+
+from aocore import palette
+from aocore.montage.edits import edited_cones
+from aocore.montage.layout import Placement
+from aocore.montage.overview import Overview
+from aocore.montage.protocol import LOCI, Locus
+from aocore.quality.windows import counted_cones
+from aocore.services.visit_state import VisitState
+from aocore.ui import layers
+from aocore.ui.viewer import Marker, Pane, Picture
+from aocore.ui.viewer.tiles import Layer
+
+# The square that a locus's five windows fill is two windows wide.
+_LOCUS_WINDOWS = 2
+_LABELLED_DEG = (4, 8)
+
+
+def montage_pane(
+    state: VisitState,
+    overview: Overview,
+    restored: bool,
+    title: str = "",
+    markers: Sequence[Marker] = (),
+    density_limits: tuple[float, float] | None = None,
+) -> Pane:
+    def read(x: int, y: int, width: int, height: int, step: int) -> np.ndarray:
+        shape = (-(-height // step), -(-width // step))
+        levels = overview.picture(restored, (x, y), shape, step)
+        return np.where(levels > 0, levels, np.float32(np.nan))
+
+    key = repr((overview.layout, state.previews, restored))
+    picture = Picture(key, overview.layout.shape, read, overview.scale.um_per_px, (0, 255))
+    return Pane(picture, title, _layers(state, overview, density_limits), markers)
+
+
+def locus_marker(overview: Overview, locus: Locus, label: str, colour: str) -> Marker:
+    assert overview.anatomy
+    x, y = overview.anatomy.to_frame(locus.retinal_deg)
+    return Marker(x, y, label, colour, _LOCUS_WINDOWS * overview.scale.window_px)
+
+
+def visit_markers(state: VisitState, overview: Overview) -> list[Marker]:
+    """The fovea, the imaged loci, and the tiles that did not match."""
+    markers = [
+        Marker(*tile.centre, f"Image {image_id}: not matched", palette.VERMILION, min(tile.shape))
+        for image_id, tile in zip(state.tile_ids, overview.layout.tiles, strict=True)
+        if tile.placement is not Placement.MATCHED
+    ]
+    if anatomy := overview.anatomy:
+        loci_xy = anatomy.to_frame(np.array([locus.retinal_deg for locus in LOCI[1:]]))
+        markers += [
+            locus_marker(
+                overview, locus, locus.name * (locus.eccentricity_deg in _LABELLED_DEG), "#FFFFFF"
+            )
+            for locus, imaged in zip(LOCI[1:], overview.layout.covers(loci_xy), strict=True)
+            if imaged
+        ]
+        markers.append(Marker(*anatomy.fovea_xy, "Fovea"))
+    return markers
+
+
+@lru_cache(maxsize=4)
+def _layers(
+    state: VisitState, overview: Overview, density_limits: tuple[float, float] | None
+) -> list[Layer]:
+    windows, window_px = overview.windows, overview.scale.window_px
+
+    @cache  # Half a million cones are gathered only if someone turns their layer on.
+    def cones() -> Layer:
+        cones_xy = overview.cones_xy(
+            lambda tile, found_xy: edited_cones(
+                found_xy, state.edits_of(state.tile_ids[tile]), overview.scale.um_per_px
+            )
+        )
+        return layers.cones(counted_cones(cones_xy, windows, window_px))
+
+    cause = layers.cause(windows, window_px)
+    central = [("", "(from 2° out)")] if overview.anatomy else []
+    no_cones_yet = layers.cones(pd.DataFrame(columns=["x_px", "y_px", "measurable"]))
+    return [
+        layers.quality(windows, window_px),
+        replace(cause, legend=(*cause.legend, *central)),
+        layers.density(windows, window_px, density_limits),
+        replace(no_cones_yet, key=state.key, tile=lambda *place: cones().tile(*place)),
+    ]

@@ -1,0 +1,70 @@
+"""Visit: one eye on one day, from the montage down to single cones."""
+
+import streamlit as st
+
+from aocore.services.follow_up import followed_visits
+from aocore.services.visit_reading import read_visit, visit_report
+from aocore.services.visit_state import visit_state
+from aocore.ui import visit_view
+from aocore.ui.charts import show_figure
+from aocore.ui.locus_view import show_open_locus
+from aocore.ui.session import current_actor
+from aocore.ui.text import escape
+from aocore.ui.visit_charts import density_chart
+from aocore.ui.widgets import choose_visit, download, job_progress, link_to
+
+actor = current_actor()
+title, choice, actions = st.columns([1, 3, 3], vertical_alignment="bottom")
+title.title("Visit")
+with choice:
+    visit_id = choose_visit(actor)
+if visit_id is None:
+    job_progress(actor)
+    st.stop()
+
+with st.container():
+    busy = job_progress(actor, visit_id=visit_id).busy
+state = visit_state(actor, visit_id)
+reading = read_visit(actor, state) if state.is_current else None
+if reading is None or (reading.overview is None and reading.windows.empty):
+    if not busy:
+        st.info("None of this visit's images has a current result to make a montage from.")
+        visit_view.show_images(actor, state)
+    st.stop()
+
+if reading.overview:
+    left, right = st.columns([3, 2])
+    with left:
+        visit_view.show_montage(actor, state, reading.overview)
+        visit_view.show_fovea(actor, state, reading)
+else:
+    right, left = st.columns(2)
+    left.info("This visit was imported as cropped windows, so it has no montage.")
+with right:
+    visit_view.show_quality_map(reading)
+
+st.markdown(f"**{reading.headline}**")
+visit_view.show_quadrants(reading)
+for caution in reading.cautions:
+    st.caption(f"⚠ {escape(caution)}")
+chart = st.container()
+band = visit_view.choose_band(actor, state, reading)
+with chart:
+    counts = "Under each locus: its measurable windows, then those sharp with no cones seen."
+    show_figure(density_chart(reading, band), "Cone density by meridian", counts, height=420)
+
+with st.expander("Patient factors and images"):
+    st.write(escape(" · ".join(reading.facts)) or "No patient factors have been entered.")
+    link_to("subjects", "Edit them", visit=visit_id)
+    visit_view.show_images(actor, state)
+with st.expander("The camera's orientation"):
+    visit_view.show_orientation(actor, state)
+with (
+    actions,
+    st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"),
+):
+    if visit_id in followed_visits(actor).index:
+        link_to("follow_up", "Follow-up", visit=visit_id)
+    file_name = f"aocore-visit-{visit_id}-{state.code or 'unassigned'}-{state.visit.eye}.pdf"
+    download("Download PDF", lambda: visit_report(actor, visit_id, band), file_name)
+show_open_locus(actor, visit_id, reading.unit)
