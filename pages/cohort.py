@@ -51,7 +51,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         help="A workbook of hundreds of subjects takes about a minute. CSV is much quicker.",
     )
 
-show_cohort_table(name, cohort_table(actor, name, selection))
+show_cohort_table(name, cohort_table(actor, name, selection), len(selection.visits(visits)))
 with st.expander("What the columns mean"):
     entries = codebook().query("table == @name").drop(columns="table")
     st.table(entries.fillna("").rename(columns={"empty_when": "empty when"}), hide_index=True)

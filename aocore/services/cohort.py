@@ -61,15 +61,16 @@ def graded_windows(
     `measures` are further columns of a protocol window. A clinician's overruling is neither
     source, so it changes no grade here.
     """
+    visits = selection.visits(visits_for_statistics(call)[0])
     if source.model_sha256:
         windows = queries.protocol_windows(
-            call.db, *_PLACE_AND_GRADE, *measures, model_sha256=source.model_sha256
+            call.db, visits, *_PLACE_AND_GRADE, *measures, model_sha256=source.model_sha256
         )
     else:
         windows = reference_grades(call.db)[[*_PLACE_AND_GRADE, *BOX, "lape"]]
         # A study froze its windows. They have other measures only while those boxes are in use.
         if others := [name for name in measures if name not in windows]:
-            current = queries.protocol_windows(call.db, *BOX, *others).drop_duplicates(BOX)
+            current = queries.protocol_windows(call.db, visits, *BOX, *others).drop_duplicates(BOX)
             windows = windows.merge(current, how="left", on=BOX)
     windows = windows.astype({"visit_id": int, "category": int, "eccentricity_deg": float})
     for name in measures:
@@ -77,4 +78,4 @@ def graded_windows(
             windows[name] = windows[name].where(windows.category == Category.RESOLVED)
         elif name == "cause":
             windows[name] = windows[name].where(windows.category == Category.UNRESOLVED)
-    return selection.windows(windows, visits_for_statistics(call)[0])
+    return selection.windows(windows, visits)

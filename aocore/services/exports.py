@@ -18,19 +18,22 @@ from aocore.store.cohort_queries import BOX
 from aocore.store.grading_queries import human_grades, reference_grades, study_windows
 
 EVERYTHING = Selection()
+VISITS_WITH_WINDOWS_SHOWN = 50
 _DECIMALS = 6
 
 
 @reads(Permission.VIEW_RESULTS)
 def cohort_table(call: Call, name: str, selection: Selection) -> pd.DataFrame:
-    """One of `TABLES`, to look at."""
-    return _Tables(call, selection).get(name)
+    """One of `TABLES`, to look at. Of the windows, only the first visits' are read."""
+    return _Tables(call, selection, VISITS_WITH_WINDOWS_SHOWN if name == "windows" else None).get(
+        name
+    )
 
 
 @reads(Permission.EXPORT, audit="exported tables")
 def export_table(call: Call, name: str, selection: Selection) -> pd.DataFrame:
     call.about(name)
-    return cohort_table(call, name, selection)
+    return _Tables(call, selection).get(name)
 
 
 @reads(Permission.EXPORT, audit="exported tables")
@@ -55,6 +58,7 @@ def csv_files(tables: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:
 class _Tables:
     call: Call
     selection: Selection
+    most_visits: int | None = None
 
     def get(self, name: str) -> pd.DataFrame:
         return getattr(self, name)[columns_of(name)].reset_index(drop=True)
@@ -91,7 +95,7 @@ class _Tables:
     def windows(self) -> pd.DataFrame:
         reference = reference_grades(self.call.db).set_index(BOX).category.astype("Int64")
         table = (
-            queries.protocol_windows(self.call.db)
+            queries.protocol_windows(self.call.db, self._visits)
             .sort_values(["visit_id", "id"])
             .merge(reference.rename("reference_category").reset_index(), how="left", on=BOX)
             .merge(self._images[["image_id", "provenance_id"]], how="left", on="image_id")
@@ -133,7 +137,7 @@ class _Tables:
 
     @cached_property
     def _visits(self) -> pd.DataFrame:
-        return self.selection.visits(queries.visits(self.call.db))
+        return self.selection.visits(queries.visits(self.call.db)).iloc[: self.most_visits]
 
     @cached_property
     def _images(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The whole store as tables, for statistics and exports. None of them touches an identity."""
 
 import pandas as pd
-from sqlalchemy import Select, exists, or_, select
+from sqlalchemy import Select, bindparam, exists, or_, select
 from sqlalchemy.orm import Session
 
 from aocore.store.site import SIMULATED, get_setting
@@ -57,13 +57,17 @@ def images(db: Session) -> pd.DataFrame:
     return _frame(db, query)
 
 
-def protocol_windows(db: Session, *columns: str, **equal: object) -> pd.DataFrame:
-    """The windows of visits that are up to date; all their columns unless some are named."""
+def protocol_windows(
+    db: Session, visits: pd.DataFrame, *columns: str, **equal: object
+) -> pd.DataFrame:
+    """The windows of those visits that are up to date; all their columns unless some are named."""
+    # Written into the statement, since SQLite limits the number of parameters.
+    ids = bindparam("ids", visits.visit_id[~visits.pending].tolist(), literal_execute=True)
     table = ProtocolWindow.__table__
     query = (
         select(*(table.c[columns] if columns else table.c))
         .filter_by(**equal)
-        .where(table.c.visit_id.not_in(select(Visit.id).where(_PENDING)))
+        .where(table.c.visit_id.in_(ids))
     )
     return _frame(db, query)
 

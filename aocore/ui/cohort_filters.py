@@ -17,21 +17,21 @@ def groups_of(visits: pd.DataFrame) -> list[str]:
 
 def choose_selection(visits: pd.DataFrame) -> Selection:
     left, middle, right, last = st.columns([3, 2, 2, 1.5], vertical_alignment="bottom")
-    groups = left.multiselect("Groups", groups_of(visits), placeholder="All", **_kept("groups"))
+    groups = left.multiselect("Groups", groups_of(visits), placeholder="All", **kept("groups"))
     eye = middle.selectbox(
-        "Eye", ["", *EYES], format_func=lambda eye: EYES.get(eye, "Both"), **_kept("eye")
+        "Eye", ["", *EYES], format_func=lambda eye: EYES.get(eye, "Both"), **kept("eye")
     )
     first_visit_only = right.selectbox(
         "Visits",
         [False, True],
         format_func=lambda first: "Each eye's first" if first else "All",
-        **_kept("first visit"),
+        **kept("first visit"),
     )
     with last.popover("More filters", width="stretch"):
         ranges = {
             "Age": _range(st.number_input, "Age", min_value=0, step=1, placeholder="any"),
-            "Eccentricity": _range(
-                st.number_input, "Eccentricity (°)", min_value=0, step=1, placeholder="any"
+            "Window eccentricity": _range(
+                st.number_input, "Window eccentricity (°)", min_value=0, step=1, placeholder="any"
             ),
             "Date": _range(st.date_input, "Date", min_value=date(2000, 1, 1)),
         }
@@ -49,7 +49,7 @@ def choose_selection(visits: pd.DataFrame) -> Selection:
         eyes=(eye,) if eye else (),
         age_years=ranges["Age"],
         dates=ranges["Date"],
-        eccentricity_deg=ranges["Eccentricity"],
+        eccentricity_deg=ranges["Window eccentricity"],
         first_visit_only=first_visit_only,
     )
 
@@ -58,9 +58,10 @@ def _range(widget: Any, name: str, **options: Any) -> tuple[Any, Any]:
     ends = []
     for column, label in zip(st.columns(2), (f"{name} from", f"{name} to"), strict=True):
         with column:
-            ends.append(widget(label, value=None, **options, **_kept(label)))
+            ends.append(widget(label, value=None, **options, **kept(label)))
     return ends[0], ends[1]
 
 
-def _kept(name: str) -> dict[str, Any]:
+def kept(name: str) -> dict[str, Any]:
+    """Options that make a widget hold its value while it is out of sight."""
     return {"key": f"cohort filter {name}", "persist_state": "session"}

@@ -5,8 +5,8 @@ import streamlit as st
 
 from aocore.cohort.codebook import codebook
 from aocore.cohort.factors import FACTORS
+from aocore.services.exports import VISITS_WITH_WINDOWS_SHOWN
 
-_MOST_ROWS_SHOWN = 10_000
 _HEADINGS = {
     "visit_id": "Visit",
     "image_id": "Image",
@@ -34,7 +34,7 @@ _WHERE_FROM = {
 }
 
 
-def show_cohort_table(name: str, table: pd.DataFrame) -> None:
+def show_cohort_table(name: str, table: pd.DataFrame, visit_count: int) -> None:
     if table.empty:
         st.info(f"No {name} match these filters. {_WHERE_FROM.get(name, '')}")
         return
@@ -48,14 +48,15 @@ def show_cohort_table(name: str, table: pd.DataFrame) -> None:
             else st.column_config.Column(heading, help=meaning, pinned=column == "subject")
         )
     st.dataframe(
-        table.head(_MOST_ROWS_SHOWN).round({"usable_share": 2}),
+        table.round({"usable_share": 2}),
         hide_index=True,
         height=min(440, 35 * len(table) + 45),
         column_order=[column for column in dict.fromkeys([*_FIRST, *table]) if column in table],
         column_config=config,
         placeholder="",
     )
-    shown = f", of which the first {_MOST_ROWS_SHOWN:,} are shown" * (len(table) > _MOST_ROWS_SHOWN)
+    is_cut = name == "windows" and visit_count > VISITS_WITH_WINDOWS_SHOWN
+    shown = f", from the first {VISITS_WITH_WINDOWS_SHOWN} visits; a download has all" * is_cut
     simulated = f" Simulated: {table.simulated.sum():,}." if table.simulated.any() else ""
     st.caption(
         f"Rows: {len(table):,}{shown}. Subjects: {table.subject.nunique():,}.{simulated} "

@@ -9,6 +9,7 @@ from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 from aocore.services.cohort import HUMAN_REFERENCE
 from aocore.ui.charts import show_figure
 from aocore.ui.cohort_charts import forest_plot
+from aocore.ui.cohort_filters import kept
 from aocore.ui.statistics_views import Cohort, p_value
 from aocore.ui.text import escape
 
@@ -17,13 +18,14 @@ _PLAINLY_HEALTHY = {"healthy", "control", "controls", "healthy control", "health
 
 def show_factors(cohort: Cohort) -> None:
     windows = cohort.windows()
-    groups = sorted(windows.group.dropna().unique())
+    groups = sorted(cohort.visits.group.dropna().unique())
     results, choices = st.columns([5, 2], gap="medium")
     with choices:
         healthy = st.multiselect(
             "Groups that count as healthy",
             groups,
             [group for group in groups if group.casefold() in _PLAINLY_HEALTHY],
+            **kept("healthy groups"),
         )
         varying = [f for f in FACTORS if f is HEALTHY or windows[f.column].nunique() > 1]
         chosen = st.pills(

@@ -1,5 +1,8 @@
 """The administrator's list of folders that pages may read."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import streamlit as st
 
 from aocore.services.access import Actor, Permission
@@ -8,7 +11,7 @@ from aocore.ui.text import escape
 from aocore.ui.widgets import showing_errors
 
 
-def edit_allowed_folders(actor: Actor) -> None:
+def edit_allowed_folders(actor: Actor, on_allowed: Callable[[Path], None] = lambda _: None) -> None:
     if not actor.can(Permission.CONFIGURE):
         st.caption("An administrator chooses which folders may be read.")
         return
@@ -20,5 +23,5 @@ def edit_allowed_folders(actor: Actor) -> None:
         typed = st.text_input("Folder to allow", placeholder=r"Its full path, like D:\rtx1\Export")
         if st.form_submit_button("Allow"):
             with showing_errors():
-                allow_folder(actor, typed)
+                on_allowed(allow_folder(actor, typed))
                 st.rerun()
