@@ -44,7 +44,6 @@ class Adaptation:
 
 def adapt(
     old: GradingModel,
-    name: str,
     evidence: Evidence,
     reference: np.ndarray,
     subjects: np.ndarray,
@@ -61,7 +60,7 @@ def adapt(
     _require_both_categories(reference[whole], subjects[whole], "to learn from")
     resolved = reference[whole] == Category.RESOLVED
     weights, bias = _refit_last_layer(old, evidence.features[whole], resolved, subjects[whole])
-    new = GradingModel(name, tuple(weights.tolist()), bias, lape.classifiers)
+    new = GradingModel("adapted", tuple(weights.tolist()), bias, lape.classifiers)
     scores = _compare(old, new, evidence[held_out], reference[held_out], subjects[held_out], rng)
     return Adaptation(new, lape, held_out, scores)
 

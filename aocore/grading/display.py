@@ -1,10 +1,8 @@
 """What a grader is shown: windows at one contrast, and simulated examples to learn from."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from aocore.geometry import EXPORT_UM_PER_PX, Scale, crop_windows
 from aocore.image import RetinalImage
@@ -28,12 +26,6 @@ def window_pictures(image: RetinalImage, centres_xy: np.ndarray, size_px: int) -
     return pictures
 
 
-def png_bytes(picture: np.ndarray) -> bytes:
-    stream = io.BytesIO()
-    Image.fromarray(picture).save(stream, "PNG")
-    return stream.getvalue()
-
-
 @dataclass(frozen=True)
 class Example:
     """A simulated window that shows one reason for a category."""
@@ -54,7 +46,7 @@ class Example:
             rng,
             (-50, -50, 50, 50),
             lambda points_um: np.full(len(points_um), self.pitch_um),
-            Look(lost_share=self.lost_share),
+            Look(lost_share=self.lost_share, reflectance_spread=0.2, haze_sd=0.08),
             [self.lesion] if self.lesion else [],
             [wandering_vessel(rng, np.array([12, 12]), 200, self.vessel_um)] * bool(self.vessel_um),
         )
@@ -69,13 +61,13 @@ class Example:
 
 
 EXAMPLES = (
-    Example(1, "Half is missing", truncated_share=0.5),
+    Example(1, "Much is missing", truncated_share=0.4),
     Example(1, "A strip is enough", truncated_share=0.1),
     Example(1, "Even if blurred", truncated_share=0.25, rms_um=0.4),
-    Example(2, "Blurred", rms_um=0.4, noise=0.04),
+    Example(2, "Blurred", rms_um=0.3, noise=0.015),
     Example(2, "A vessel's shadow", vessel_um=36),
     Example(2, "One quadrant is enough", lesion=Lesion((16, -16), 22)),
-    Example(3, "Close together", pitch_um=6.5),
+    Example(3, "Close together", pitch_um=6.5, rms_um=0.02),
     Example(3, "Sparse, but in all four", pitch_um=9, lost_share=0.3),
-    Example(3, "Soft, but countable", pitch_um=9, rms_um=0.13, noise=0.03),
+    Example(3, "Soft, but countable", pitch_um=9, rms_um=0.08, noise=0.04),
 )

@@ -17,7 +17,7 @@ _GRID_STEP = 0.1
 # Sampson gives neither a leaf size nor the Loess span; these are ours.
 _LEAF_SHARE = 0.01
 _SMALLEST_LEAF = 10
-_LOESS_SPAN_LAPE = 8.0
+_LOESS_SPAN_LAPE = 16.0
 _WINDOWS_PER_TREE = 5000
 
 
@@ -61,7 +61,7 @@ def _fit(
     lape: np.ndarray, category: np.ndarray, trees: int, rng: np.random.Generator
 ) -> tuple[LapeClassifiers, np.ndarray, np.ndarray]:
     (slope, intercept), *_ = np.linalg.lstsq(np.vander(lape, 2), category)
-    grid = np.arange(0, lape.max() + _LOESS_SPAN_LAPE, _GRID_STEP)
+    grid = np.arange(0, max(lape.max(), _LOESS_SPAN_LAPE), _GRID_STEP)
     curves = _probability_curves(lape, category, grid, trees, rng)
     likeliest = np.array(Category)[curves.argmax(axis=0)]
     changes = np.flatnonzero(np.diff(likeliest))
@@ -85,7 +85,7 @@ def _probability_curves(
         random_state=int(rng.integers(2**31)),
     ).fit(lape[:, None], category)
     curves = np.zeros((len(Category), len(grid)))
-    span = min(_LOESS_SPAN_LAPE / _GRID_STEP / len(grid), 1)
+    span = round(_LOESS_SPAN_LAPE / _GRID_STEP) / len(grid)
     for label, curve in zip(forest.classes_, forest.predict_proba(grid[:, None]).T, strict=True):
         curves[label - 1] = lowess(curve, grid, span, it=0, delta=0.5, return_sorted=False)
     return curves.clip(0, 1)

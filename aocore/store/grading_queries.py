@@ -96,12 +96,12 @@ def human_grades(db: Session) -> pd.DataFrame:
     return _frame(db, both.order_by("window_id", "kind", "grader"))
 
 
-def graded_boxes(db: Session, visit_id: int) -> list[tuple[int, int, int, int]]:
-    """(image id, left, top, size) of a visit's windows that someone has graded in a study."""
+def graded_window_count(db: Session, visit_id: int) -> int:
+    """How many of a visit's windows someone has graded in a study."""
     graded = exists().where(Turn.window_id == StudyWindow.id, Turn.category.is_not(None))
     adjudicated = exists().where(Adjudication.window_id == StudyWindow.id)
     boxes = select(*_BOX).where(StudyWindow.visit_id == visit_id, graded | adjudicated).distinct()
-    return [tuple(box) for box in db.execute(boxes)]
+    return len(db.execute(boxes).all())
 
 
 def _frame(db: Session, query: Select) -> pd.DataFrame:

@@ -21,6 +21,7 @@ class Study(Base):
     repeat_share: Mapped[float]
     created_by: Mapped[str]
     created_at: Mapped[dt.datetime] = mapped_column(default=utc_now)
+    job_id: Mapped[int] = mapped_column(default=0)  # The latest that prepared its windows.
     # Names the study's unsent answers in a browser, apart from those of any other store.
     key: Mapped[str] = mapped_column(default=lambda: secrets.token_hex(8))
 

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("repeat_share", sa.Double(), nullable=False),
         sa.Column("created_by", sa.String(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
         sa.Column("key", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name", name=op.f("uq_studies_name")),

@@ -1,0 +1,129 @@
+"""Grading at the size of Sampson's study: 10,250 windows and three graders, in a large store."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+from sqlalchemy import insert, select, update
+
+from aocore.grading.display import EXAMPLES
+from aocore.io.images import png_bytes
+from aocore.quality.model import shipped_model
+from aocore.services import grading, site_models, studies
+from aocore.services.access import Actor, Role
+from aocore.services.agreement import study_agreement
+from aocore.services.study_windows import networks_in_use
+from aocore.services.workers import drain
+from aocore.store.grading_tables import (
+    Adjudication,
+    StudyWindow,
+    Turn,
+    WindowEvidence,
+    WindowPicture,
+)
+from aocore.store.tables import Image, Job, JobState
+from benchmarks.large_store import build_large_store
+from tests.fixtures.browser import Server
+
+GRADERS = ["FAKE Ann", "FAKE Bo", "FAKE Cy"]
+_PRESSES = 40
+# From a key press to the end of the first frame that shows the next window.
+_TIME_ONE_PRESS = """async (frame, key) => {
+    const before = frame.firstChild, start = performance.now();
+    document.dispatchEvent(new KeyboardEvent("keydown", {key}));
+    do await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
+    while (frame.firstChild === before || !frame.firstChild.complete);
+    return performance.now() - start;
+}"""
+
+
+def run() -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    figures: dict[str, float] = {}
+
+    def timed(label: str, work: Callable[[], object]) -> None:
+        start = time.perf_counter()
+        work()
+        figures[label] = time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as folder:
+        store = build_large_store(Path(folder) / "data")
+        actor = Actor(store, "FAKE administrator", Role.ADMINISTRATOR)
+        timed("List the visits for a new study (s)", lambda: studies.gradable_visits(actor))
+        timed(
+            "Start a study of 10,250 windows (s)",
+            lambda: studies.create_study(actor, "FAKE", range(1, 501), GRADERS, rng, 10_250),
+        )
+        _stand_in_for_pixels(actor, rng)
+        figures["Key press to next window, slowest of 40 (ms)"] = _slowest_press_ms(store.folder)
+        _grade_everything(actor)
+        timed("Study progress (s)", lambda: studies.study_status(actor, 1))
+        timed("Next windows to adjudicate (s)", lambda: grading.disputed_deck(actor, 1))
+        timed("Agreement, overall and by group (s)", lambda: study_agreement(actor, 1))
+        timed("Readiness to adapt (s)", lambda: site_models.readiness(actor))
+        site_models.start_adapting(actor)
+        timed("Adapt to 10,250 windows (s)", lambda: drain(store, workers=0))
+        store.close()
+    return figures
+
+
+def _stand_in_for_pixels(actor: Actor, rng: np.random.Generator) -> None:
+    """The large store has no images to cut windows from."""
+    pictures = [png_bytes(example.draw()) for example in EXAMPLES]
+    with actor.store.write() as db:
+        db.execute(update(Job).values(state=JobState.DONE))
+        db.execute(update(Image).values(error="No pixels"))
+        ids = db.scalars(select(StudyWindow.id)).all()
+        rows = [{"window_id": i, "png": pictures[i % len(pictures)]} for i in ids]
+        db.execute(insert(WindowPicture), rows)
+        features = rng.normal(size=(len(ids), len(shipped_model().weights))).astype("<f4")
+        alike = {"networks": networks_in_use(), "truncated": False, "cifar_category": 2}
+        rows = [
+            {"window_id": i, "lape": rng.uniform(0, 75), "features": row.tobytes(), **alike}
+            for i, row in zip(ids, features, strict=True)
+        ]
+        db.execute(insert(WindowEvidence), rows)
+
+
+def _grade_everything(actor: Actor) -> None:
+    """About one window in seven is disputed, as in the paper, and then adjudicated."""
+    with actor.store.write() as db:
+        slips = (Turn.id % 20 == 0).cast(Turn.id.type)
+        db.execute(update(Turn).values(category=2 + (Turn.window_id + slips) % 2))
+        disputed = db.scalars(select(Turn.window_id).where(slips == 1).distinct())
+        rows = [{"window_id": i, "category": 2 + i % 2, "entered_by": actor.name} for i in disputed]
+        db.execute(insert(Adjudication), rows)
+
+
+def _slowest_press_ms(data_folder: Path) -> float:
+    os.environ["AOCORE_DATA"] = str(data_folder)
+    server = Server(data_folder.parent / "server.log")
+    try:
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            context = browser.new_context(base_url=server.url)
+            profile = {"name": "aocore-profile", "value": quote(GRADERS[0]), "url": server.url}
+            context.add_cookies([profile])
+            page = context.new_page()
+            page.goto("/grade")
+            page.get_by_role("button", name="Start grading").click()
+            page.locator(".frame img").wait_for()
+            waits_ms = []
+            for press in range(_PRESSES):
+                page.wait_for_timeout(150)
+                waits_ms.append(page.locator(".frame").evaluate(_TIME_ONE_PRESS, "123"[press % 3]))
+            return max(waits_ms)
+    finally:
+        server.stop()
+        del os.environ["AOCORE_DATA"]
+
+
+if __name__ == "__main__":
+    for label, value in run().items():
+        print(f"{label}: {value:.3g}")

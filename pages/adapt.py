@@ -1,0 +1,71 @@
+import streamlit as st
+
+from aocore.services import site_models
+from aocore.services.access import Permission
+from aocore.ui import grading_views as views
+from aocore.ui.charts import show_figure
+from aocore.ui.session import current_actor
+from aocore.ui.text import escape
+from aocore.ui.widgets import job_progress, link_to
+
+actor = current_actor()
+st.title("Adapt to this site")
+st.caption(
+    "The shipped model learnt from simulated images alone. Adapting refits the CNN's last layer "
+    "and both LAPE classifiers to your reference grades, then tests them on subjects kept aside."
+)
+in_use = site_models.model_in_use(actor)
+ready = site_models.readiness(actor)
+first, second, third = st.columns(3)
+first.metric("In use", in_use.label)
+second.metric("Windows with a reference grade", f"{ready.windows:,}")
+third.metric("Subjects", ready.subjects)
+
+if ready.disputed:
+    st.warning(
+        f"{ready.disputed:,} disputed windows await adjudication. They are the hard ones, so "
+        "without them the model learns less, and its test is too easy."
+    )
+if ready.obstacle:
+    st.info(escape(ready.obstacle))
+    link_to("studies", "Go to the studies")
+busy = ready.job_id is not None and job_progress(actor, ready.job_id).busy
+if not busy and not ready.obstacle:
+    st.button("Fit and test a new model", on_click=site_models.start_adapting, args=[actor])
+
+models = {entry.id: entry for entry in site_models.list_models(actor)}
+if len(models) == 1:
+    st.stop()
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    entry = models[st.selectbox("Model", models, format_func=lambda i: models[i].label, width=280)]
+    if entry.id == in_use.id:
+        st.success("This model is in use.", width=240)
+    else:
+        allowed = actor.can(Permission.CONFIGURE)
+        with st.popover("Switch to this model", disabled=not allowed):
+            st.markdown("Every stored image is graded again, and each result names its model.")
+            st.button(
+                "Switch", type="primary", on_click=site_models.switch_model, args=[actor, entry.id]
+            )
+        if not allowed:
+            st.caption("An administrator can switch the model.")
+if entry.record is None:
+    st.stop()
+
+report = entry.record.report
+cnn = report["scores"][0]
+against = f"“{report['compared_with']}”"
+if cnn["gain_low"] > 0:
+    removed = (cnn["new"] - cnn["old"]) / (1 - cnn["old"])
+    st.success(f"The CNN makes {removed:.0%} fewer errors than {against} on the held-out subjects.")
+else:
+    st.warning(f"The held-out subjects do not show that the CNN is better than {against}.")
+st.dataframe(views.score_table(report["scores"]))
+st.caption(
+    f"Fitted on {entry.record.created_at:%Y-%m-%d} to {report['fitted_windows']:,} windows of "
+    f"{len(report['fitted_subjects'])} subjects, and tested on {report['held_out_windows']:,} "
+    f"windows of {report['held_out_subjects']} others."
+)
+curves = views.curves_chart(report["grid"], report["curves"], entry.model.lape)
+show_figure(curves, "The LAPE forest's probabilities", "Dotted lines are its cut-offs.", 380)
+st.dataframe(views.cutoff_table(entry.model.lape, report))

@@ -1,0 +1,67 @@
+import streamlit as st
+
+from aocore.errors import InputError
+from aocore.grading.evidence import GRADER_LABELS
+from aocore.grading.kappa import MIN_SUBJECTS_FOR_INTERVAL
+from aocore.grading.reference import Basis
+from aocore.services.agreement import agreement_csv, study_agreement
+from aocore.ui import grading_views as views
+from aocore.ui.session import current_actor
+from aocore.ui.study_widgets import choose_study
+from aocore.ui.text import escape
+from aocore.ui.widgets import download, link_to
+
+actor = current_actor()
+st.title("Agreement")
+study_id = choose_study(actor)
+try:
+    agreement = study_agreement(actor, study_id)
+except InputError as too_early:
+    st.info(escape(too_early))
+    link_to("studies", "See how far the graders are", study=study_id)
+    st.stop()
+overall, bases = agreement.overall, agreement.bases
+
+settled = bases.get(Basis.UNANIMOUS, 0) + bases.get(Basis.ADJUDICATED, 0)
+first, *others = st.columns(3)
+first.metric(
+    "Windows with a reference grade",
+    f"{settled:,} of {sum(bases.values()):,}",
+    delta_description=f"From {agreement.subjects} subjects",
+)
+headlines = [
+    ("complete_agreement", "All graders agree", views.PERCENT),
+    ("fleiss_kappa", "Fleiss' kappa", views.KAPPA),
+]
+for column, (statistic, label, style) in zip(others, headlines, strict=True):
+    for row in overall[overall.statistic == statistic].itertuples():
+        span = views.interval(row, style) or f"Of {row.windows:,} windows"
+        column.metric(label, views.figure_text(row.value, style), delta_description=span)
+if disputed := bases.get(Basis.DISPUTED):
+    st.warning(
+        f"{disputed:,} disputed windows await adjudication. They are the hard ones, so nothing is "
+        "scored against the reference until they are settled."
+    )
+    link_to("adjudicate", "Adjudicate", study=study_id)
+
+automatic = list(GRADER_LABELS.values())
+people = [name for name in agreement.matrices if name not in automatic]
+note = "Accuracy and counts of windows. Graders help to make the reference, which favours them."
+views.show_matrices("Graders against the reference", agreement, people, note)
+note = f"{agreement.model.label}."
+if agreement.learnt:
+    note += f" It is not scored on the {agreement.learnt:,} windows of subjects it learnt from."
+views.show_matrices("Automatic graders against the reference", agreement, automatic, note)
+
+st.subheader("Cohen's kappa")
+st.dataframe(views.kappa_table(agreement), height="content")
+if not (repeats := views.repeat_table(overall)).empty:
+    st.subheader("Each grader against their own hidden repeats")
+    st.dataframe(repeats, height="content")
+st.caption(
+    "Kappa is 1 for perfect agreement and 0 for chance. Ranges are 95% intervals from resampling "
+    f"subjects, and need at least {MIN_SUBJECTS_FOR_INTERVAL} subjects."
+)
+download(
+    "Download all figures", lambda: agreement_csv(actor, study_id), f"agreement-{study_id}.csv"
+)

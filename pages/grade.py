@@ -1,0 +1,39 @@
+from functools import partial
+
+import streamlit as st
+
+from aocore.services.grading import my_deck, my_studies, save_grades
+from aocore.ui.grading_pad import grading_pad
+from aocore.ui.grading_pad.tutorial import tutorial
+from aocore.ui.session import current_actor
+from aocore.ui.text import escape
+from aocore.ui.widgets import choose_id, link_to
+
+actor = current_actor()
+names = my_studies(actor)
+heading = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+heading.title("Grade", width="content")
+if not names:
+    st.info(f"{escape(actor.name)} has nothing to grade. Ask to be added to a study's graders.")
+    link_to("studies", "Start a study")
+    tutorial()
+    st.stop()
+
+with heading:
+    study_id = choose_id("Study", names, "study", width=340, label_visibility="collapsed")
+deck = my_deck(actor, study_id)
+if st.session_state.setdefault("in tutorial", deck is None or deck.done == 0):
+    leave = {"in tutorial": False}
+    heading.button("Start grading", type="primary", on_click=st.session_state.update, args=[leave])
+    tutorial()
+else:
+    heading.button(
+        "Show the examples", on_click=st.session_state.update, args=[{"in tutorial": True}]
+    )
+    grading_pad(
+        f"grade {study_id}",
+        partial(my_deck, actor, study_id),
+        partial(save_grades, actor, study_id),
+        finished="You have graded every window. Thank you.",
+    )
+    st.caption("Press 1, 2 or 3. Stop whenever you like: you will resume at the same window.")
