@@ -7,7 +7,6 @@ import datetime as dt
 import getpass
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from enum import Enum, StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -16,60 +15,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from aocore.errors import InputError, NotAllowedError
+from aocore.services.roles import GRANTS, Permission, Role
 from aocore.store.database import Store, open_store
 from aocore.store.tables import Account, AuditEntry, Login, utc_now
 
 IDLE_LIMIT = dt.timedelta(minutes=30)
 SIGNED_OUT = "You are no longer signed in. Reload the page to sign in."
-
-
-class Role(StrEnum):
-    ADMINISTRATOR = "administrator"
-    CLINICIAN = "clinician"
-    RESEARCHER = "researcher"
-    GRADER = "grader"
-
-
-class Permission(Enum):
-    """Each value ends the sentence "Your role may not ..."."""
-
-    VIEW_RESULTS = "see images and results"
-    ANALYSE = "analyse images"
-    IMPORT = "import images or sheets"
-    EDIT_FACTORS = "change patient factors"
-    EDIT_VISIT = "edit a visit's montage, grades or cones"
-    EXPORT = "export data"
-    MANAGE_STUDIES = "manage grading studies"
-    ADJUDICATE = "adjudicate grades"
-    VIEW_IDENTITY = "see who a subject is"
-    OPERATE = "check shots at the camera"
-    CORRECT_RECORDS = "move, merge or rename records"
-    ADAPT = "adapt the model"
-    GRADE = "grade windows"
-    CONFIGURE = "change the site's settings"
-    ERASE = "erase records"
-    MANAGE_ACCOUNTS = "manage accounts"
-    VIEW_AUDIT = "see the audit trail"
-
-
-_STAFF = {
-    Permission.VIEW_RESULTS,
-    Permission.ANALYSE,
-    Permission.IMPORT,
-    Permission.EDIT_FACTORS,
-    Permission.EDIT_VISIT,
-    Permission.EXPORT,
-    Permission.MANAGE_STUDIES,
-    Permission.ADJUDICATE,
-    Permission.GRADE,
-}
-_GRANTS = {
-    Role.ADMINISTRATOR: set(Permission),
-    Role.CLINICIAN: _STAFF
-    | {Permission.VIEW_IDENTITY, Permission.OPERATE, Permission.CORRECT_RECORDS},
-    Role.RESEARCHER: _STAFF | {Permission.ADAPT},
-    Role.GRADER: {Permission.GRADE},
-}
 
 
 @dataclass(frozen=True)
@@ -87,7 +38,7 @@ class Actor:
     login: str | None = field(default=None, repr=False)
 
     def can(self, permission: Permission) -> bool:
-        return permission in _GRANTS[self.role]
+        return permission in GRANTS[self.role]
 
     def require(self, permission: Permission) -> None:
         if not self.can(permission):

@@ -6,20 +6,19 @@ stays there until it ends. huey deletes a task before running it, and would lose
 
 import importlib
 import json
-import pkgutil
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import func, select, update
 
-from aocore import services
 from aocore.services.access import Actor, Call, Permission, reads
 from aocore.store.tables import Image, Job, JobState
 
 UNFINISHED = (JobState.WAITING, JobState.RUNNING)
+# Those with a visit's job or a background task. A worker has no need to import all the others.
+DECLARING_MODULES = ("analyses", "montage", "watcher")
 JobFunction = TypeVar("JobFunction", bound=Callable[..., Any])
 BackgroundTask = Callable[[Actor, threading.Event], None]
 
@@ -70,14 +69,13 @@ def background(task: BackgroundTask) -> BackgroundTask:
 
 
 def background_tasks() -> list[BackgroundTask]:
-    import_services()
+    _import_declarations()
     return _BACKGROUND
 
 
-@cache
-def import_services() -> None:
-    for module in pkgutil.walk_packages(services.__path__, f"{services.__name__}."):
-        importlib.import_module(module.name)
+def _import_declarations() -> None:
+    for module in DECLARING_MODULES:
+        importlib.import_module(f"aocore.services.{module}")
 
 
 def enqueue(
@@ -107,19 +105,18 @@ def enqueue(
 def visit_changed(actor: Actor, visit_id: int | None) -> None:
     """Queue the rebuilding of all that is derived from a visit's images."""
     if visit_id is not None:
-        import_services()
+        _import_declarations()
         for function in _ON_VISIT_CHANGE:
             enqueue(actor, function, visit_id=visit_id)
 
 
 @reads(Permission.VIEW_RESULTS)
-def progress_of(call: Call, job_id: int | None = None, visit_id: int | None = None) -> Progress:
-    """How far one job is, or a visit's jobs, or with neither the whole queue."""
-    scope: list[ColumnElement[bool]] = []
-    if job_id is not None:
-        scope.append(Job.id == job_id)
-    if visit_id is not None:
-        scope.append(Job.visit_id == visit_id)
+def progress_of(
+    call: Call, job_id: int | None = None, visit_id: int | None = None, image_id: int | None = None
+) -> Progress:
+    """How far one job is, or a visit's or an image's jobs, or else the whole queue."""
+    wanted = ((Job.id, job_id), (Job.visit_id, visit_id), (Job.image_id, image_id))
+    scope = [column == value for column, value in wanted if value is not None]
     unfinished = [*scope, Job.state.in_(UNFINISHED)]
     left, running_share, since = call.db.execute(
         select(func.count(), func.total(Job.share), func.min(Job.requested_at)).where(*unfinished)

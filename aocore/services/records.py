@@ -7,6 +7,7 @@ from sqlalchemy import delete, select, update
 from aocore.errors import InputError
 from aocore.services.access import Actor, Call, Permission, runs, writes
 from aocore.services.analyses import reanalyse
+from aocore.services.caches import clear_caches
 from aocore.services.jobs import visit_changed
 from aocore.services.subjects import FACTORS
 from aocore.store.tables import Base, Image, Job, JobState, Subject, Visit, whole_schema
@@ -83,26 +84,15 @@ def _replace(call: Call, old: Base, new: Base) -> None:
 
 
 @runs(Permission.ERASE)
-def erase_subject(actor: Actor, subject_id: int) -> None:
-    """Erase a subject's identity, visits, images, results and grades, for good."""
-    _erase(actor, Subject, subject_id)
-    actor.store.scrub()
-
-
-@runs(Permission.ERASE)
-def erase_visit(actor: Actor, visit_id: int) -> None:
-    _erase(actor, Visit, visit_id)
-    actor.store.scrub()
-
-
-@runs(Permission.ERASE)
-def erase_image(actor: Actor, image_id: int) -> None:
-    _erase(actor, Image, image_id)
+def erase(actor: Actor, table: type[Subject | Visit | Image], row_id: int) -> None:
+    """Erase a subject, a visit or an image for good, with all that hangs off it and its pixels."""
+    _delete(actor, table, row_id)
+    clear_caches()
     actor.store.scrub()
 
 
 @writes(Permission.ERASE, "erased")
-def _erase(call: Call, table: type[Subject | Visit | Image], row_id: int) -> None:
+def _delete(call: Call, table: type[Subject | Visit | Image], row_id: int) -> None:
     row = call.get(table, row_id)
     call.about(row.code if isinstance(row, Subject) else f"{table.__name__.lower()} {row_id}")
     call.db.delete(row)

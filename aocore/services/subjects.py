@@ -9,13 +9,13 @@ import pandas as pd
 from sqlalchemy import delete, func, select
 
 from aocore.errors import InputError
+from aocore.io.cells import number_readings
 from aocore.optics.magnification import AXIAL_LENGTH_RANGE_MM
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.analyses import reanalyse
 from aocore.store.tables import AuditEntry, Identity, Image, Subject, Visit, utc_now
 
 EYES = {"OD": "Right eye (OD)", "OS": "Left eye (OS)"}
-IDENTITY_FIELDS = ("patient_id", "last_name", "first_name", "birth_date", "sex")
 _SEEN = "viewed identities"
 # A page runs again at every click; one look should leave one entry.
 _ONE_LOOK = dt.timedelta(minutes=10)
@@ -71,7 +71,7 @@ def add_visit(call: Call, subject_id: int | None, eye: str, date: dt.date) -> Vi
 
 @writes(Permission.EDIT_FACTORS, "set patient factors")
 def set_factors(call: Call, visit_id: int, values: Mapping[str, Any]) -> None:
-    """Change the given factors (`group` and those in `FACTORS`); None clears one."""
+    """Change the given factors (`group` and those in `FACTORS`), numbers or text; empty clears."""
     visit = call.get(Visit, visit_id)
     checked = {name: _checked(name, value) for name, value in values.items()}
     changed = [name for name, value in checked.items() if getattr(visit, name) != value]
@@ -83,11 +83,17 @@ def set_factors(call: Call, visit_id: int, values: Mapping[str, Any]) -> None:
 
 
 def _checked(name: str, value: Any) -> Any:
+    if isinstance(value, str):
+        value = value.strip() or None
     if pd.isna(value):
         return None
     if name == "group":
-        return value.strip() or None
+        return value
     factor = FACTORS[name]
+    if isinstance(value, str):
+        if not (readings := number_readings(value)):
+            raise InputError(f"{factor.label} must be a number, without its unit.")
+        value = min(readings.values(), key=abs)  # No factor runs to thousands: 1,250 is 1.25.
     if not factor.lowest <= value <= factor.highest:
         raise InputError(
             f"{factor.label} cannot be {value:g}: it lies from {factor.lowest:g} "
@@ -141,20 +147,6 @@ def note_identities_seen(call: Call, where: str) -> None:
     recent = select(AuditEntry.id).filter_by(actor=call.name, action=_SEEN, about=where)
     if call.db.scalar(recent.where(AuditEntry.at > utc_now() - _ONE_LOOK).limit(1)) is None:
         call.record(_SEEN, where)
-
-
-@reads(Permission.VIEW_IDENTITY)
-def search_subjects(call: Call, text: str) -> set[int]:
-    """The subjects whose name or patient ID holds every word of the text."""
-    words = text.casefold().split()
-    rows = call.db.execute(
-        select(Identity.subject_id, Identity.patient_id, Identity.last_name, Identity.first_name)
-    )
-    return {
-        subject_id
-        for subject_id, *parts in rows
-        if all(word in " ".join(filter(None, parts)).casefold() for word in words)
-    }
 
 
 def describe_identity(identity: Identity) -> str:

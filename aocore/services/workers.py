@@ -71,14 +71,15 @@ def serving(store: Store) -> Iterator[None]:
         threading.Thread(target=_keep_running, args=(task, actor, stop), daemon=True)
         for task in (_supervise_batches, _run_live_jobs, *background_tasks())
     ]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
+    with _worker_name(store):  # Held so that no backup is recovered under a running server.
         for thread in threads:
-            thread.join(timeout=2)
+            thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            for thread in threads:
+                thread.join(timeout=2)
 
 
 def log_failure(error: BaseException) -> None:

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from aocore.store.files import FileStore
 from aocore.store.tables import StoredFile, whole_schema
 
 DATABASE_NAME = "aocore.sqlite"
+MIGRATION_BACKUPS = "before-migration"
 _LOCK_WAIT_S = 60
 _DISK_FULL = "The disk is full, so this was not saved. Free some space and try again."
 _DAMAGED = "The database is damaged. Recover it with: aocore backup recover"
@@ -71,6 +72,15 @@ class Store:
         )
         event.listen(self.engine, "connect", _configure)
         self._thread = threading.local()
+
+    def copy_database(self, target: Path) -> None:
+        """Copy one moment of the database while others go on writing to it."""
+        with (
+            reporting_faults(),
+            closing(sqlite3.connect(self.folder / DATABASE_NAME)) as source,
+            closing(sqlite3.connect(target)) as copy,
+        ):
+            source.backup(copy)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -128,8 +138,10 @@ class Store:
                     path.unlink()
 
     def scrub(self) -> None:
-        """Leave no trace of deleted rows, in files or in the database's log."""
+        """Leave no trace of deleted rows, in files, the database's log or its earlier copies."""
         self.sweep()
+        for copy in self.folder.glob(f"{MIGRATION_BACKUPS}/*"):
+            copy.unlink()
         with reporting_faults(), self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 

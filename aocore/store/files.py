@@ -12,7 +12,7 @@ import numpy as np
 
 from aocore.errors import StoreError
 
-_RECOVERY = "Import the image again, or recover it from a backup. Nothing else is affected."
+_RECOVERY = "Import the image again, or run: aocore backup mend. Nothing else is affected."
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class FileStore:
         return data
 
     def __iter__(self) -> Iterator[Path]:
-        return self.folder.glob("*/*")
+        """The store's own files, whole or partial, and nothing that someone else put here."""
+        return self.folder.glob(f"??/{'[0-9a-f]' * 64}*")
 
 
 def pack_arrays(arrays: Mapping[str, Any]) -> bytes:

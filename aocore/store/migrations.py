@@ -12,33 +12,35 @@ from sqlalchemy import Connection, Table, inspect, text
 
 from aocore.errors import StoreError
 from aocore.settings import BUNDLE_DIR
-from aocore.store.backup import copy_database
-from aocore.store.database import Store, reporting_faults
+from aocore.store.database import MIGRATION_BACKUPS, Store, reporting_faults
 from aocore.store.tables import Base, StoredFile, whole_schema
 
 _DB_DIR = BUNDLE_DIR / "db"
-MIGRATION_BACKUPS = "before-migration"
 # Merging subjects or visits re-points rows at these, which changes nothing that was recorded.
 _MERGEABLE = ("subjects", "visits")
 
 
 def migrate(store: Store) -> None:
-    revisions = _revisions()
-    if _revision_of(store) == revisions[-1]:
+    revisions, found = _revisions(), _revision_of(store)
+    if found == revisions[-1]:
         return
+    if found is not None and found not in revisions:
+        raise StoreError(
+            "This data folder was written by a newer release of aocore, and has been left "
+            "untouched. Install that release or a later one."
+        )
+    if found is None and any(store.files):
+        # An empty database would refer to none of them, so they would all be swept away.
+        raise StoreError(
+            "The data folder holds images but has lost its database. "
+            "Recover it with: aocore backup recover"
+        )
     with store.lock("migration"), reporting_faults():
-        current = _revision_of(store)
-        if current == revisions[-1]:
-            return
-        if current is not None:
-            if current not in revisions:
-                raise StoreError(
-                    "This data folder was written by a newer release of aocore, and has been left "
-                    "untouched. Install that release or a later one."
-                )
-            backups = store.folder / MIGRATION_BACKUPS
-            backups.mkdir(exist_ok=True)
-            copy_database(store, backups / f"{current}.sqlite")
+        if _revision_of(store) != found:
+            return  # Another process got here first.
+        if found is not None:
+            (store.folder / MIGRATION_BACKUPS).mkdir(exist_ok=True)
+            store.copy_database(store.folder / MIGRATION_BACKUPS / f"{found}.sqlite")
         _upgrade(store, "head")
 
 

@@ -9,13 +9,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
-from scipy.spatial import KDTree, QhullError, Voronoi
+from scipy.spatial import KDTree
 
 from aocore import palette
+from aocore.cones.metrics import bound_cells
 from aocore.quality.categories import Category, Cause
 from aocore.ui.viewer.tiles import TILE_PX, Layer, fingerprint
 
-_FILL_ALPHA = 105
+_FILL_ALPHA = 90
+_RAMP_ALPHA = 170
+_CELL_EDGE = (255, 255, 255, 170)
 _FILL_GRID_PX = TILE_PX // 4
 # Wider than any cone's cell, so that cells at a tile's edge have all their neighbours.
 _NEIGHBOUR_MARGIN_PX = 80
@@ -53,12 +56,19 @@ def density(
         # A narrow range would stretch counting noise over the whole ramp.
         spare = max(0.0, 0.4 * high - (high - low)) / 2
         low, high = low - spare, high + spare + 1
-        colours[known, :3] = palette.density_colours(values[known], low, high)
-        colours[known, 3] = 170
-        stops = np.linspace(low, high, len(palette.DENSITY_RAMP))
-        labels = [f"{float(f'{stop:.3g}'):,.0f}" for stop in stops]
-        legend = [("", f"{unit}:"), *zip(palette.DENSITY_RAMP, labels, strict=True)]
+        ramp, legend = _ramp(values, low, high, f"{unit}:")
+        colours[known] = ramp[known]
     return _fill("Density", windows, window_px, colours, [*legend, _NO_CONES])
+
+
+def before_and_after(windows: pd.DataFrame, window_px: int, measure: str) -> list[Layer]:
+    """Contrast or sharpness in the original and in the restored image, on one ramp."""
+    both = windows[[f"{measure}_before", f"{measure}_after"]].to_numpy(float)
+    high = np.nanpercentile(both, 98) if np.isfinite(both).any() else 1.0
+    name = measure.capitalize()
+    return [
+        _fill(name, windows, window_px, *_ramp(values, 0, high, f"{name}:")) for values in both.T
+    ]
 
 
 def density_of(windows: pd.DataFrame) -> tuple[np.ndarray, str]:
@@ -73,47 +83,36 @@ def cones(cones: pd.DataFrame) -> Layer:
     points = _points(cones[cones["measurable"].astype(bool)])
 
     def draw(canvas: ImageDraw.ImageDraw, on_tile: np.ndarray, zoom: float) -> None:
-        radius = max(1.2 * zoom**0.7, 0.6)
+        radius = 1.2 * zoom**0.7
         for x, y in on_tile[_near_tile(on_tile, radius)]:
-            canvas.circle((x, y), radius, fill=palette.YELLOW)
+            canvas.circle((x, y), radius, fill=palette.VERMILION)
 
-    legend = [(palette.YELLOW, "counted cone")]
-    return _drawing("Cones", fingerprint(points), points, draw, legend, lowest_level=-2)
+    legend = [(palette.VERMILION, "counted cone")]
+    return _drawing("Cones", fingerprint(points), points, draw, legend)
 
 
 def voronoi(cones: pd.DataFrame) -> Layer:
-    """The cells of counted cones whose neighbours are all counted too, by number of sides."""
+    """The cells of the counted cones, by number of sides."""
     points, counted = _points(cones), cones["measurable"].to_numpy(bool)
 
     def draw(canvas: ImageDraw.ImageDraw, on_tile: np.ndarray, zoom: float) -> None:
-        near = _near_tile(on_tile, _NEIGHBOUR_MARGIN_PX * zoom)
-        for cell in _bound_cells(on_tile[near], counted[near], _NEIGHBOUR_MARGIN_PX * zoom / 3):
-            colour = palette.rgb(_SIDE_COLOURS[min(max(len(cell), 5), 7)])
-            canvas.polygon(cell.ravel().tolist(), (*colour, _FILL_ALPHA), (255, 255, 255, 170))
+        margin = _NEIGHBOUR_MARGIN_PX * zoom
+        near = _near_tile(on_tile, margin)
+        nearby, is_counted = on_tile[near], counted[near]
+        cells = bound_cells(nearby, (-margin, -margin, TILE_PX + margin, TILE_PX + margin))
+        for index, corners in cells.items():
+            if is_counted[index] and np.abs(corners - nearby[index]).max() < margin / 3:
+                colour = palette.rgb(_SIDE_COLOURS[min(max(len(corners), 5), 7)])
+                canvas.polygon(corners.ravel().tolist(), (*colour, _FILL_ALPHA), _CELL_EDGE)
 
     labels = ("5 sides or fewer", "6 sides", "7 or more")
     legend = list(zip(_SIDE_COLOURS.values(), labels, strict=True))
-    return _drawing("Voronoi", fingerprint(points, counted), points, draw, legend, lowest_level=0)
+    return _drawing("Voronoi", fingerprint(points, counted), points, draw, legend)
 
 
 def all_layers(windows: pd.DataFrame, found_cones: pd.DataFrame, window_px: int) -> list[Layer]:
     fills = [layer(windows, window_px) for layer in (quality, cause, density)]
     return [*fills, cones(found_cones), voronoi(found_cones)]
-
-
-def _bound_cells(points: np.ndarray, counted: np.ndarray, widest: float) -> list[np.ndarray]:
-    try:
-        diagram = Voronoi(points)
-    except (QhullError, ValueError):  # Too few points, or all in a line.
-        return []
-    bound = counted.copy()
-    bound[diagram.ridge_points[~counted[diagram.ridge_points].all(axis=1)]] = False
-    cells = (
-        (point, diagram.vertices[diagram.regions[region]])
-        for point, region in zip(points[bound], diagram.point_region[bound], strict=True)
-        if -1 not in diagram.regions[region]
-    )
-    return [cell for point, cell in cells if np.abs(cell - point).max() < widest]
 
 
 def _points(table: pd.DataFrame) -> np.ndarray:
@@ -129,6 +128,18 @@ def _colours(values: pd.Series, colour_of: dict) -> np.ndarray:
     for value, colour in colour_of.items():
         colours[values.isin([value]).to_numpy()] = (*palette.rgb(colour), _FILL_ALPHA)
     return colours
+
+
+def _ramp(
+    values: np.ndarray, low: float, high: float, title: str
+) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    known = np.isfinite(values)
+    colours = np.zeros((len(values), 4), np.uint8)
+    colours[known, :3] = palette.density_colours(values[known], low, high)
+    colours[known, 3] = _RAMP_ALPHA
+    stops = np.linspace(low, high, len(palette.DENSITY_RAMP))
+    labels = [f"{float(f'{stop:.3g}'):,g}" for stop in stops]
+    return colours, [("", title), *zip(palette.DENSITY_RAMP, labels, strict=True)]
 
 
 def _fill(
@@ -161,11 +172,11 @@ def _drawing(
     points: np.ndarray,
     draw: Callable[[ImageDraw.ImageDraw, np.ndarray, float], None],
     legend: list[tuple[str, str]],
-    lowest_level: int,
 ) -> Layer:
     def tile(x: float, y: float, zoom: float) -> Image.Image:
         image = Image.new("RGBA", (TILE_PX, TILE_PX))
         draw(ImageDraw.Draw(image), (points + 0.5 - (x, y)) * zoom, zoom)
         return image
 
-    return Layer(name, key, tile, tuple(legend), is_fill=False, lowest_level=lowest_level)
+    # Further out, the marks would hide the cones.
+    return Layer(name, key, tile, tuple(legend), is_fill=False, lowest_level=0)

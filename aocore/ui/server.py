@@ -10,6 +10,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from aocore.errors import AocoreError, NotAllowedError
 from aocore.services.accounts import needs_login
+from aocore.services.caches import clear_on_erasure
 from aocore.services.workers import serving
 from aocore.store.database import Store
 from aocore.ui import login
@@ -57,5 +58,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
         check_exposure(served_store(), address, hosts, has_tls=bool(certificate))
     except AocoreError as error:
         raise SystemExit(f"Error: {error}") from None
+    for clear in (st.cache_data.clear, st.cache_resource.clear, tiles.SOURCES.clear):
+        clear_on_erasure(clear)
     with serving(served_store()):
         yield

@@ -9,9 +9,15 @@ from typing import Any
 import streamlit as st
 
 from aocore.errors import AocoreError
-from aocore.services.access import Actor
+from aocore.services.access import Actor, Permission
 from aocore.services.jobs import Progress, progress_of
-from aocore.services.subjects import describe_visit, list_visits
+from aocore.services.subjects import (
+    describe_identity,
+    describe_visit,
+    list_identities,
+    list_subjects,
+    list_visits,
+)
 from aocore.ui.navigation import PAGE_BY_NAME, pages_for
 from aocore.ui.session import current_actor
 from aocore.ui.text import escape
@@ -45,20 +51,25 @@ def download(label: str, data: bytes | Callable[[], bytes], file_name: str, **op
     )
 
 
-def job_progress(actor: Actor, job_id: int | None = None, visit_id: int | None = None) -> Progress:
-    """A bar for one job, a visit's jobs or the whole queue. The page reruns when they end."""
+def job_progress(
+    actor: Actor,
+    job_id: int | None = None,
+    visit_id: int | None = None,
+    image_id: int | None = None,
+) -> Progress:
+    """A bar for one job, a visit's or image's jobs, or all. The page reruns when they end."""
 
     @st.fragment(run_every=0.7)
     def bar() -> None:
-        now = progress_of(actor, job_id, visit_id)
+        now = progress_of(actor, job_id, visit_id, image_id)
         if not now.busy:
             st.rerun()
         st.progress(min(now.share, 1.0), escape(now.text))
 
-    progress = progress_of(actor, job_id, visit_id)
+    progress = progress_of(actor, job_id, visit_id, image_id)
     if progress.busy:
         bar()
-    elif job_id is not None or visit_id is not None:
+    elif job_id or visit_id or image_id:
         for failure in progress.failures:
             st.error(escape(failure))
     return progress
@@ -92,3 +103,13 @@ def choose_visit(actor: Actor) -> int | None:
         return None
     labels = {int(v.Index): describe_visit(v.code, v.eye, v.date) for v in visits.itertuples()}
     return choose_id("Visit", labels, "visit")
+
+
+def subject_labels(actor: Actor, where: str) -> dict[int, str]:
+    """Study codes by subject id, with who each is for those who may know."""
+    labels = list_subjects(actor)
+    if actor.can(Permission.VIEW_IDENTITY):
+        newest = {identity.subject_id: identity for identity in list_identities(actor, where)}
+        for subject_id in newest.keys() & labels.keys():
+            labels[subject_id] += f" · {describe_identity(newest[subject_id])}"
+    return labels

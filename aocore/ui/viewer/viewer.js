@@ -33,9 +33,13 @@ class Pane {
     this.tiles = new Map();
     this.markers = L.layerGroup().addTo(this.map);
     this.map.on("move", () => viewer.follow(this));
-    this.map.on("click", ({ latlng }) =>
-      viewer.report("click", { pane: index, x: latlng.lng - 0.5, y: latlng.lat - 0.5 }),
-    );
+    this.map.on("click", ({ latlng }) => {
+      const [x, y, [dx, dy]] = [latlng.lng - 0.5, latlng.lat - 0.5, this.data.offset];
+      viewer.clicked = { x: x - dx, y: y - dy };
+      viewer.report("click", { pane: index, x, y });
+    });
+    // Leaflet's own focusing would scroll the page under the pointer, and so misplace the click.
+    this.box.addEventListener("pointerdown", () => this.box.focus({ preventScroll: true }));
   }
 
   show(view) {
@@ -72,10 +76,10 @@ class Pane {
     for (const { x, y, label, colour, size_px } of markers) {
       const style = { color: colour, weight: 2, fill: false, interactive: false, radius: 7 };
       const half = size_px / 2;
-      const shape = size_px
+      const outline = size_px
         ? L.rectangle([point(x - half, y - half), point(x + half, y + half)], style)
         : L.circleMarker(point(x, y), style);
-      this.markers.addLayer(shape);
+      this.markers.addLayer(outline);
       if (!label) continue;
       // An element, since Leaflet would take a string for HTML.
       const content = Object.assign(document.createElement("span"), { textContent: label });
@@ -109,15 +113,15 @@ class Viewer {
     this.switches = element("div", bar, { className: "layers" });
     const actions = {
       Fit: () => this.moveTo(this.fitted()),
-      "True pixels": () => this.moveTo({ ...this.memory.view, zoom: 0 }),
+      "True pixels": () => this.moveTo({ ...(this.clicked ?? this.panes[0].view()), zoom: 0 }),
       "Full screen": () =>
         document.fullscreenElement ? document.exitFullscreen() : this.root.requestFullscreen(),
     };
     for (const [textContent, onclick] of Object.entries(actions)) {
       element("button", bar, { textContent, onclick });
     }
-    this.row = element("div", this.root, { className: "panes" });
     this.legend = element("div", this.root, { className: "legend" });
+    this.row = element("div", this.root, { className: "panes" });
     this.panes = [];
     this.resizes = new ResizeObserver(() => this.update(this.data));
     this.resizes.observe(this.row);
@@ -156,7 +160,9 @@ class Viewer {
   }
 
   follow(leader) {
-    if (!this.moving) this.moveTo(leader.view(), leader);
+    if (this.moving) return;
+    this.clicked = null;
+    this.moveTo(leader.view(), leader);
   }
 
   moveTo(view, leader) {

@@ -1,0 +1,26 @@
+"""Caches that hold patients' data in memory, so that erasing a subject can empty them all."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_CLEARERS: list[Callable[[], None]] = []
+
+
+def erasable_cache(maxsize: int) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        cached = lru_cache(maxsize)(function)
+        clear_on_erasure(cached.cache_clear)
+        return cast(Function, cached)
+
+    return decorate
+
+
+def clear_on_erasure(clear: Callable[[], None]) -> None:
+    _CLEARERS.append(clear)
+
+
+def clear_caches() -> None:
+    for clear in _CLEARERS:
+        clear()
