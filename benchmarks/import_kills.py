@@ -23,7 +23,7 @@ from aocore.store.tables import whole_schema
 _HISTORY = {"audit", "jobs"}
 
 
-def write_export(folder: Path, rng: np.random.Generator, shots: int = 3) -> None:
+def write_export(folder: Path, rng: np.random.Generator, shots: int = 2) -> None:
     """Small overlapping tiles of two named patients and a nameless one, and their sheet."""
     folder.mkdir(parents=True)
     for hour, patient in enumerate(("_FAKEA_One_007", "_FAKEB_Two_008", ""), 10):

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from aocore.errors import InputError
 from aocore.geometry import RTX1_EXPORT_PX, RTX1_FIELD_DEG, ScaleSource
 from aocore.image import RetinalImage
-from aocore.io.images import read_frames, read_shape
+from aocore.io.images import read_frames, read_shape, tiff_bytes
 from aocore.io.names import ShotName, parse_shot_name, public_stem
 from aocore.io.sources import Source, sha256_of
 from aocore.optics.magnification import AXIAL_LENGTH_RANGE_MM, resolve_scale, um_per_deg
@@ -27,6 +28,10 @@ class LoadedImage:
     name: str
     shot: ShotName | None
     frames: pd.DataFrame | None
+
+    def average_tiff(self) -> bytes:
+        """What is stored for raw frames, so that no page waits for them to be registered again."""
+        return tiff_bytes(np.where(self.image.covered, self.image.pixels, np.nan))
 
 
 def load_image(

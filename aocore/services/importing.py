@@ -8,11 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
-import numpy as np
 from sqlalchemy import select
 
 from aocore.errors import InputError
-from aocore.io.images import read_picture, read_shape, tiff_bytes
+from aocore.io.images import read_picture, read_shape
 from aocore.io.loading import camera_px_per_deg, load_image
 from aocore.io.pieces import MONTAGE_MIN_SIDE_PX, cut_pieces
 from aocore.io.placements import Details, Placement, place_files
@@ -127,8 +126,7 @@ class _Adder:
         loaded = load_image(data, place.name.name, um_per_px=facts.um_per_px)
         scale = loaded.image.scale
         if loaded.frames is not None:
-            # The average is stored, so that no page waits for the frames to be registered again.
-            data = tiff_bytes(np.where(loaded.image.covered, loaded.image.pixels, np.nan))
+            data = loaded.average_tiff()
             facts = replace(facts, px_per_deg=scale.px_per_deg)
             self.notes.append(f"{place.label}: {describe_frames(loaded.frames)}")
         if max(shape) <= _WIDEST_CROP_WINDOWS * scale.window_px:
