@@ -8,33 +8,33 @@ import numpy as np
 
 from aocore.settings import RestoreMethod
 
+ENOUGH_EVIDENCE = 0.4
+
 
 @dataclass(frozen=True, eq=False)
 class Blur:
     """The estimated blur on a grid of regions that divides the image evenly.
 
     `psfs` (rows, columns, k, k) have unit sum and the sensor's pitch. The other arrays are
-    (rows, columns). `evidence`, 0 to 1, is how far a region's own pixels support its estimate;
-    `strength`, 0 to 1, is the share of the correction that is applied there.
+    (rows, columns). `evidence`, 0 to 1, is how far a region's own pixels support its estimate.
+    A region that is `held_back` is left as it was, and its PSF means nothing.
     """
 
     psfs: np.ndarray
     region_strehl: np.ndarray
     evidence: np.ndarray
-    strength: np.ndarray
+    held_back: np.ndarray
 
     @classmethod
     def uniform(cls, psf: np.ndarray, strehl: float) -> Self:
-        return cls(psf[None, None], np.full((1, 1), strehl), np.ones((1, 1)), np.ones((1, 1)))
-
-    @property
-    def held_back(self) -> np.ndarray:
-        return self.strength < 0.5
+        return cls(
+            psf[None, None], np.full((1, 1), strehl), np.ones((1, 1)), np.zeros((1, 1), bool)
+        )
 
     @property
     def borrowed(self) -> np.ndarray:
         """Regions that were restored with their neighbours' blur."""
-        return (self.evidence < 0.5) & ~self.held_back
+        return (self.evidence < ENOUGH_EVIDENCE) & ~self.held_back
 
     @property
     def strehl(self) -> float | None:
@@ -46,7 +46,7 @@ class Blur:
         """Region centres (rows, columns, 2) in an image of this shape."""
         y, x = (
             (np.arange(count) + 0.5) * size / count - 0.5
-            for count, size in zip(self.strength.shape, image_shape, strict=True)
+            for count, size in zip(self.evidence.shape, image_shape, strict=True)
         )
         return np.stack(np.meshgrid(x, y), axis=-1)
 
