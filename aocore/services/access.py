@@ -35,6 +35,7 @@ class Actor:
     name: str
     role: Role
     in_browser: bool = False
+    is_job: bool = False
     login: str | None = field(default=None, repr=False)
 
     def can(self, permission: Permission) -> bool:
@@ -56,8 +57,9 @@ class Actor:
 
     def record(self, action: str, about: str = "") -> None:
         """Add to the audit trail. Name records by study code or id, never by patient."""
+        role = "background job" if self.is_job else self.role
         with self.store.write() as db:
-            db.add(AuditEntry(actor=self.name, role=self.role, action=action, about=about))
+            db.add(AuditEntry(actor=self.name, role=role, action=action, about=about))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,5 @@
 """Each stored image's analysis: making it, keeping it current, and reading it back."""
 
-import io
-import json
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,18 +18,16 @@ from aocore.io import loading
 from aocore.quality.categories import Cause
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.survey import SURVEY_MODEL, Survey
-from aocore.restoration import Blur, Restoration
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.jobs import JobRun, background, enqueue, job, visit_changed
 from aocore.services.orientation import site_orientation
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
-from aocore.store.files import pack_arrays, unpack_arrays
+from aocore.store import analysis_files
+from aocore.store.files import unpack_arrays
 from aocore.store.site import get_setting, put_setting
 from aocore.store.tables import Image, StoredAnalysis, Visit
 
 _ACTIVE_MODEL = "grading_model"
-_MEASURES = ("contrast_before", "contrast_after", "sharpness_before", "sharpness_after")
-_RESTORED_LEVELS = np.iinfo(np.uint16).max
 
 
 @dataclass(frozen=True)
@@ -120,7 +116,8 @@ def analyse_image(actor: Actor, image_id: int) -> None:
                 centre_deg=recipe.centre_deg,
                 model=recipe.model,
             )
-            outcome = analysis, _pack_results(analysis), _pack_restoration(analysis.restoration)
+            restoration = analysis_files.pack_restoration(analysis.restoration)
+            outcome = analysis, analysis_files.pack_results(analysis), restoration
         except InputError as error:
             outcome = error
         with actor.store.write() as db:
@@ -152,6 +149,16 @@ def stored_analysis(call: Call, image_id: int) -> StoredAnalysis:
 
 
 @runs(Permission.VIEW_RESULTS)
+def require_current(actor: Actor, image_id: int) -> StoredAnalysis:
+    row = stored_analysis(actor, image_id)
+    if row.stale:
+        raise InputError(
+            "Its scale, settings or model changed, and it has yet to be analysed again."
+        )
+    return row
+
+
+@runs(Permission.VIEW_RESULTS)
 def load_survey(actor: Actor, image_id: int) -> Survey:
     row = stored_analysis(actor, image_id)
     return Survey.from_arrays(_arrays(actor, row, row.results_file))
@@ -160,35 +167,20 @@ def load_survey(actor: Actor, image_id: int) -> Survey:
 @runs(Permission.VIEW_RESULTS)
 def load_windows(actor: Actor, image_id: int) -> pd.DataFrame:
     row = stored_analysis(actor, image_id)
-    return _windows(_arrays(actor, row, row.results_file))
+    return analysis_files.unpack_windows(_arrays(actor, row, row.results_file))
 
 
 @runs(Permission.VIEW_RESULTS)
 def load_restored(actor: Actor, image_id: int) -> np.ndarray:
     row = stored_analysis(actor, image_id)
-    return _restored(_arrays(actor, row, row.restoration_file))
+    return analysis_files.unpack_restored(_arrays(actor, row, row.restoration_file))
 
 
 @runs(Permission.VIEW_RESULTS)
 def load_analysis(actor: Actor, image_id: int) -> Analysis:
     row = stored_analysis(actor, image_id)
     results, restored = (_arrays(actor, row, f) for f in (row.results_file, row.restoration_file))
-    survey, pixels = Survey.from_arrays(results), _restored(restored)
-    restoration = Restoration(
-        method=RestoreMethod(row.restore),
-        pixels=pixels,
-        sensor=RetinalImage(pixels, survey.covered, survey.scale).sensor,
-        blur=Blur.from_arrays(restored) if "psfs" in restored else None,
-        **json.loads(str(restored["about"])),
-    )
-    return Analysis(
-        settings=AnalysisSettings(restoration.method, Grader(row.grader)),
-        restoration=restoration,
-        survey=survey,
-        windows=_windows(results),
-        provenance=row.provenance,
-        **dict(zip(_MEASURES, results["measures"].tolist(), strict=True)),
-    )
+    return analysis_files.unpack_analysis(row, results, restored)
 
 
 @reads(Permission.VIEW_RESULTS)
@@ -224,7 +216,7 @@ def _row(
 ) -> StoredAnalysis:
     windows = analysis.windows
     # SQLite stores NaN as NULL.
-    figures: dict[str, Any] = {name: getattr(analysis, name) for name in _MEASURES}
+    figures: dict[str, Any] = {name: getattr(analysis, name) for name in analysis_files.MEASURES}
     figures |= windows[["density_per_mm2", "density_per_deg2"]].mean().to_dict()
     return StoredAnalysis(
         image_id=image_id,
@@ -254,35 +246,3 @@ def _arrays(actor: Actor, row: StoredAnalysis, sha256: str) -> Mapping[str, np.n
             f"The stored result of image {row.image_id} was damaged, and is being computed again "
             "from the original. Reload the page in a moment."
         ) from None
-
-
-def _pack_results(analysis: Analysis) -> bytes:
-    return pack_arrays(
-        {
-            **analysis.survey.to_arrays(),
-            "windows": np.frombuffer(analysis.windows.to_parquet(), np.uint8),
-            "measures": [getattr(analysis, name) for name in _MEASURES],
-        }
-    )
-
-
-def _windows(results: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(results["windows"].tobytes()))
-
-
-def _pack_restoration(restoration: Restoration) -> bytes:
-    """Sixteen bits over the pixels' range halve the largest file; a step is far below the noise."""
-    low, step = restoration.pixels.min(), np.ptp(restoration.pixels) / _RESTORED_LEVELS or 1
-    return pack_arrays(
-        {
-            "levels": np.rint((restoration.pixels - low) / step).astype(np.uint16),
-            "low_and_step": np.float32([low, step]),
-            "about": json.dumps({"note": restoration.note, "model_files": restoration.model_files}),
-            **(restoration.blur.to_arrays() if restoration.blur else {}),
-        }
-    )
-
-
-def _restored(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
-    low, step = arrays["low_and_step"]
-    return arrays["levels"] * step + low

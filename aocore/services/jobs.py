@@ -7,8 +7,9 @@ stays there until it ends. huey deletes a task before running it, and would lose
 import importlib
 import json
 import threading
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from sqlalchemy import func, select, update
@@ -22,6 +23,7 @@ DECLARING_MODULES = ("analyses", "montage", "watcher")
 JobFunction = TypeVar("JobFunction", bound=Callable[..., Any])
 BackgroundTask = Callable[[Actor, threading.Event], None]
 
+_REPORT_EVERY_S = 0.25
 _TITLES: dict[Callable[..., Any], str] = {}
 _ON_VISIT_CHANGE: list[Callable[..., Any]] = []
 _BACKGROUND: list[BackgroundTask] = []
@@ -32,8 +34,13 @@ class JobRun(Actor):
     """The actor that a job runs as. Permission was checked when the job was asked for."""
 
     job_id: int
+    _next_report: list[float] = field(default_factory=lambda: [0.0])
 
     def progress(self, share: float, message: str = "") -> None:
+        """Call it as often as is handy: a few reports a second are saved."""
+        if time.monotonic() < self._next_report[0]:
+            return
+        self._next_report[0] = time.monotonic() + _REPORT_EVERY_S
         with self.store.write() as db:
             db.execute(update(Job).filter_by(id=self.job_id).values(share=share, message=message))
 
@@ -129,8 +136,11 @@ def progress_of(
             result=call.db.scalar(select(Job.result).where(Job.id == job_id)),
         )
     ended = call.db.execute(select(func.count()).where(*scope, Job.ended_at >= since)).scalar_one()
-    current = call.db.scalars(
-        select(Job).where(*unfinished).order_by(Job.state, Job.id).limit(1)
+    current = call.db.execute(
+        select(Job.title, Job.message, Job.state)
+        .where(*unfinished)
+        .order_by(Job.state, Job.id)
+        .limit(1)
     ).one()
     text = f"{current.title}: {current.message}" if current.message else current.title
     if current.state == JobState.WAITING:

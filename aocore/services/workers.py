@@ -59,7 +59,7 @@ def drain(
                     time.sleep(_POLL_S)
     finally:
         helpers.stop()
-    store.sweep()
+    store.sweep(wait=False)
 
 
 @contextmanager
@@ -117,7 +117,7 @@ def _supervise_batches(actor: Actor, stop: threading.Event) -> None:
             pool.grow()
             if time.monotonic() - swept_at > _SWEEP_EVERY_S:
                 swept_at = time.monotonic()
-                actor.store.sweep()
+                actor.store.sweep(wait=False)
     finally:
         pool.stop()
 
@@ -162,7 +162,10 @@ class _Pool:
 def _work_on_batches(store: Store) -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # Pages and live shots come first.
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # On Windows, a thread that waits on the standard input itself stops libraries from loading.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_exit_with_parent, args=(pipe,), daemon=True).start()
     worked_at = time.monotonic()
     with suppress(KeyboardInterrupt, StoreError), _worker_name(store) as name:
         while time.monotonic() - worked_at < _WORKER_IDLE_S:
@@ -172,8 +175,8 @@ def _work_on_batches(store: Store) -> None:
                 time.sleep(_POLL_S)
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)  # Returns when the parent's end of the pipe closes.
+def _exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)  # Returns when the parent's end of the pipe closes.
     os._exit(0)
 
 
@@ -237,7 +240,7 @@ def _run_next(store: Store, worker: str, *conditions: Any) -> bool:
     try:
         module, name = job.kind.split(":")
         function = getattr(importlib.import_module(module), name)
-        run = JobRun(store, job.requested_by, Role.ADMINISTRATOR, job_id=job.id)
+        run = JobRun(store, job.requested_by, Role.ADMINISTRATOR, is_job=True, job_id=job.id)
         result = function(run, **json.loads(job.arguments))
         _end(store, job, JobState.DONE, result=result)
     except AocoreError as error:
@@ -250,12 +253,11 @@ def _run_next(store: Store, worker: str, *conditions: Any) -> bool:
 
 def _end(store: Store, job: Job, state: JobState, message: str = "", result: Any = None) -> None:
     with store.write() as db:
-        # This outcome replaces earlier failures of the same work.
-        db.execute(
-            delete(Job).filter_by(
-                state=JobState.FAILED, kind=job.kind, visit_id=job.visit_id, image_id=job.image_id
-            )
-        )
+        if job.visit_id or job.image_id:  # This outcome replaces earlier failures of the same work.
+            same = delete(Job).filter_by(kind=job.kind, image_id=job.image_id)
+            if job.image_id is None:
+                same = same.filter_by(visit_id=job.visit_id)
+            db.execute(same.filter_by(state=JobState.FAILED))
         db.execute(
             update(Job)
             .filter_by(id=job.id)

@@ -5,11 +5,11 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 from sqlalchemy import URL, create_engine, event, select
 from sqlalchemy.exc import DBAPIError
@@ -129,9 +129,9 @@ class Store:
                 for sha256 in db.scalars(select(column).where(column.is_not(None)))
             }
 
-    def sweep(self) -> None:
-        """Delete the files that no row refers to. It waits for a backup that is copying them."""
-        with self.lock("files"), self.write():
+    def sweep(self, wait: bool = True) -> None:
+        """Delete the files that no row refers to. During a backup, wait or leave them be."""
+        with suppress(Timeout), self.lock("files").acquire(blocking=wait), self.write():
             in_use = self.files_in_use()
             for path in self.files:
                 if path.name not in in_use:

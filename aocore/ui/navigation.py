@@ -45,4 +45,4 @@ PAGE_BY_NAME = {page.name: page for page in PAGES}
 
 
 def pages_for(actor: Actor) -> list[Page]:
-    return [page for page in PAGES if actor.can(page.permission) and page.path.exists()]
+    return [page for page in PAGES if actor.can(page.permission)]
