@@ -30,8 +30,9 @@ if ready.obstacle:
     st.info(escape(ready.obstacle))
     link_to("studies", "Go to the studies")
 busy = ready.job_id is not None and job_progress(actor, ready.job_id).busy
-if not busy and not ready.obstacle:
-    st.button("Fit and test a new model", on_click=site_models.start_adapting, args=[actor])
+if not busy and not ready.obstacle and st.button("Fit and test a new model"):
+    site_models.start_adapting(actor)
+    st.rerun()
 
 models = {entry.id: entry for entry in site_models.list_models(actor)}
 if len(models) == 1:
@@ -63,7 +64,7 @@ else:
 st.dataframe(views.score_table(report["scores"]))
 st.caption(
     f"Fitted on {entry.record.created_at:%Y-%m-%d} to {report['fitted_windows']:,} windows of "
-    f"{len(report['fitted_subjects'])} subjects, and tested on {report['held_out_windows']:,} "
+    f"{report['fitted_subjects']} subjects, and tested on {report['held_out_windows']:,} "
     f"windows of {report['held_out_subjects']} others."
 )
 curves = views.curves_chart(report["grid"], report["curves"], entry.model.lape)

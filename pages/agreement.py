@@ -27,7 +27,7 @@ first, *others = st.columns(3)
 first.metric(
     "Windows with a reference grade",
     f"{settled:,} of {sum(bases.values()):,}",
-    delta_description=f"From {agreement.subjects} subjects",
+    delta_description=f"Subjects graded: {agreement.subjects}",
 )
 headlines = [
     ("complete_agreement", "All graders agree", views.PERCENT),

@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from aocore.errors import InputError
 from aocore.grading.evidence import Evidence
-from aocore.grading.kappa import MIN_SUBJECTS_FOR_INTERVAL, resampled_interval, share
+from aocore.grading.kappa import MIN_SUBJECTS_FOR_INTERVAL, Bootstrap, share
 from aocore.quality.categories import Category
 from aocore.quality.lape_fit import FOLDS, TREES, LapeFit, fit_lape
 from aocore.quality.model import GradingModel
@@ -141,7 +141,7 @@ def _compare(
         after = new_grades[grader]
         gains = pd.Series((after == reference).astype(int) - (before == reference))
         by_subject = gains.groupby(subjects).agg(["sum", "size"]).to_numpy()
-        gain_low, gain_high = resampled_interval(by_subject, share, rng)
+        [(gain_low, gain_high)] = Bootstrap(rng).intervals(by_subject, [share])
         rows.append(
             {
                 "grader": grader.value,

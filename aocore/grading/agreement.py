@@ -1,6 +1,6 @@
 """Agreement between graders, from a table with one row per grade."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import combinations, product
 from typing import NamedTuple
@@ -10,13 +10,13 @@ import pandas as pd
 
 from aocore.errors import InputError
 from aocore.grading import kappa
+from aocore.grading.kappa import Statistic
 
 REFERENCE = "reference"
 MAX_CATEGORIES = 12
 MAX_GRADERS = 30
 COLUMNS = ["statistic", "grader_a", "grader_b", "value", "ci_low", "ci_high", "windows"]
 
-Statistic = Callable[[np.ndarray], np.ndarray]
 _BETWEEN_TWO: dict[str, Statistic] = {"cohen_kappa": kappa.cohen_kappa, "accuracy": kappa.accuracy}
 _WEIGHTED: dict[str, Statistic] = {
     "linear_kappa": partial(kappa.cohen_kappa, power=1),
@@ -32,7 +32,7 @@ class _Comparison(NamedTuple):
     statistics: dict[str, Statistic]
     grader_a: str
     grader_b: str
-    # One entry per window compared.
+    # One entry per window compared, in order of subject.
     subjects: np.ndarray
     counts: np.ndarray
 
@@ -50,21 +50,19 @@ def agreement_table(
     grader named "reference" is compared with every other, and `models` with the reference alone.
     Weighted kappas are given when the categories are numbers.
     """
-    rng = rng or np.random.default_rng(0)
+    bootstrap = kappa.Bootstrap(rng or np.random.default_rng(0))
+    grades = _checked(grades)
+    subject_count = grades.subject.nunique()
     rows = []
-    for statistics, grader_a, grader_b, subjects, counts in _comparisons(_checked(grades), models):
+    for statistics, grader_a, grader_b, subjects, counts in _comparisons(grades, models):
         if len(subjects) == 0:
             continue
-        by_subject = (
-            pd.DataFrame(counts.reshape(len(counts), -1))
-            .groupby(subjects)
-            .sum()
-            .to_numpy(float)
-            .reshape(-1, *counts.shape[1:])
-        )
-        for name, statistic in statistics.items():
+        starts = np.flatnonzero(np.diff(subjects, prepend=-1))
+        by_subject = np.zeros((subject_count, *counts.shape[1:]))
+        by_subject[subjects[starts]] = np.add.reduceat(counts, starts, dtype=float)
+        intervals = bootstrap.intervals(by_subject, statistics.values())
+        for (name, statistic), interval in zip(statistics.items(), intervals, strict=True):
             value = float(statistic(by_subject.sum(0)))
-            interval = kappa.resampled_interval(by_subject, statistic, rng)
             rows.append((name, grader_a, grader_b, value, *interval, len(subjects)))
     if not rows:
         raise InputError("No window was graded twice, so there is no agreement to measure.")

@@ -64,7 +64,7 @@ EXAMPLES = (
     Example(1, "Much is missing", truncated_share=0.4),
     Example(1, "A strip is enough", truncated_share=0.1),
     Example(1, "Even if blurred", truncated_share=0.25, rms_um=0.4),
-    Example(2, "Blurred", rms_um=0.3, noise=0.015),
+    Example(2, "Blurred", rms_um=0.45, noise=0.015),
     Example(2, "A vessel's shadow", vessel_um=36),
     Example(2, "One quadrant is enough", lesion=Lesion((16, -16), 22)),
     Example(3, "Close together", pitch_um=6.5, rms_um=0.02),

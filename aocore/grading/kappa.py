@@ -4,11 +4,13 @@ Each statistic takes counts that add up over subjects, with any leading axes, so
 resample of a bootstrap is computed in one step.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import lru_cache
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
+Statistic = Callable[[np.ndarray], np.ndarray]
 RESAMPLES = 2000
 # With fewer, resampling cannot see how much subjects differ, and the interval is far too narrow.
 MIN_SUBJECTS_FOR_INTERVAL = 5
@@ -49,28 +51,39 @@ def grade_pairs(votes: np.ndarray) -> np.ndarray:
     return votes[:, :, None] * (votes[:, None, :] - np.eye(votes.shape[1], dtype=votes.dtype))
 
 
-def resampled_interval(
-    counts_by_subject: np.ndarray,
-    statistic: Callable[[np.ndarray], np.ndarray],
-    rng: np.random.Generator,
-) -> tuple[float, float]:
-    """A 95% interval of `statistic` over counts (subjects, ...), resampling whole subjects.
+class Bootstrap:
+    """Intervals from resampling whole subjects. Statistics of one table share one draw."""
 
-    The percentiles are widened by Student's t, since plain ones cover too little with few subjects.
-    """
-    subjects = len(counts_by_subject)
-    if subjects < MIN_SUBJECTS_FOR_INTERVAL:
-        return np.nan, np.nan
-    # Subjects with equal counts are drawn as one kind, which keeps resampling single windows cheap.
-    kinds, copies = np.unique(counts_by_subject, axis=0, return_counts=True)
-    drawn = rng.multinomial(subjects, copies / subjects, RESAMPLES)
-    values = statistic(np.tensordot(drawn.astype(float), kinds, 1))
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._draw = lru_cache(maxsize=1)(self._draw_anew)
+
+    def intervals(
+        self, counts_by_subject: np.ndarray, statistics: Collection[Statistic]
+    ) -> list[tuple[float, float]]:
+        """The 95% interval of each statistic over counts (subjects, ...).
+
+        The percentiles are widened by Student's t: plain ones cover too little with few subjects.
+        """
+        subjects = np.count_nonzero(counts_by_subject.reshape(len(counts_by_subject), -1).any(1))
+        if subjects < MIN_SUBJECTS_FOR_INTERVAL:
+            return [(np.nan, np.nan)] * len(statistics)
+        kinds, copies = counts_by_subject, np.ones(len(counts_by_subject), int)
+        if len(kinds) > RESAMPLES:  # As when each window is its own subject; then most are alike.
+            kinds, copies = np.unique(counts_by_subject, axis=0, return_counts=True)
+        resampled = np.tensordot(self._draw(tuple(copies.tolist())), kinds, 1)
+        widening = np.sqrt(subjects / (subjects - 1))
+        tail = special.ndtr(widening * special.stdtrit(subjects - 1, 0.025))
+        return [_percentiles(statistic(resampled), tail) for statistic in statistics]
+
+    def _draw_anew(self, copies: tuple[int, ...]) -> np.ndarray:
+        subjects = sum(copies)
+        return self._rng.multinomial(subjects, np.divide(copies, subjects), RESAMPLES).astype(float)
+
+
+def _percentiles(values: np.ndarray, tail: float) -> tuple[float, float]:
     values = values[np.isfinite(values)]
-    if values.size == 0:
-        return np.nan, np.nan
-    widening = np.sqrt(subjects / (subjects - 1))
-    tail = stats.norm.cdf(widening * stats.t.ppf(0.025, subjects - 1))
-    low, high = np.quantile(values, [tail, 1 - tail])
+    low, high = np.quantile(values, [tail, 1 - tail]) if values.size else (np.nan, np.nan)
     return float(low), float(high)
 
 

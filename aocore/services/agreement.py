@@ -47,7 +47,7 @@ def study_agreement(call: Call, study_id: int) -> StudyAgreement:
     # Without the disputed windows, every grader would match the reference perfectly.
     settled = windows.iloc[:0] if Basis.DISPUTED in bases else windows.dropna(subset="category")
     model = model_in_use(call)
-    unseen = ~settled.subject_id.isin(model.learnt_from).to_numpy()
+    unseen = ~settled.subject_id.isin(model.learnt_from(call.db)).to_numpy()
     parts = [panel_grades(call.db, study_id), _rows(settled, REFERENCE, settled.category)]
     if not settled.empty:
         evidence, cifar_categories = load_evidence(call.db, settled)

@@ -63,7 +63,7 @@ def import_grades(actor: Actor, study_id: int, source: Source) -> SheetImport:
     """Add a sheet's grades, all or none. Those of the grader "reference" are adjudications."""
     table = read_table(source, ["grader", "category"], VISIT_COLUMNS | _OTHER_NAMES)
     categories = table.choices("category", {str(c.value): c.value for c in Category})
-    graders = table.text("grader")
+    graders = [name and " ".join(name.split()) for name in table.text("grader")]
     for index, (grader, category) in enumerate(zip(graders, categories, strict=True)):
         if category and not grader:
             raise table.error(index, "grader", "a name is needed.")

@@ -20,7 +20,7 @@ from aocore.services.jobs import JobRun, enqueue, job
 from aocore.services.study_windows import load_evidence
 from aocore.store.grading_queries import reference_grades, reference_status
 from aocore.store.grading_tables import SiteModel
-from aocore.store.tables import Job
+from aocore.store.tables import Image, Job, Visit
 
 SHIPPED_ID = 0
 _JOB_TITLE = "Adapting the model"
@@ -43,9 +43,11 @@ class ModelEntry:
     def label(self) -> str:
         return self.model.name if self.record else "Shipped model"
 
-    @property
-    def learnt_from(self) -> list[int]:
-        return self.record.report["fitted_subjects"] if self.record else []
+    def learnt_from(self, db: Session) -> set[int]:
+        """Its subjects, found by their images, which stay the same when records are merged."""
+        fitted = set(self.record.report["fitted_images"] if self.record else ())
+        owners = select(Image.id, Visit.subject_id).join(Visit).where(Visit.subject_id.is_not(None))
+        return {subject_id for image_id, subject_id in db.execute(owners) if image_id in fitted}
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def readiness(call: Call) -> Readiness:
     obstacle = None
     try:
         rng = np.random.default_rng(_SPLIT_SEED)
-        hold_out(*_categories_and_subjects(windows), rng, model_in_use(call).learnt_from)
+        hold_out(*_categories_and_subjects(windows), rng, model_in_use(call).learnt_from(call.db))
     except InputError as error:
         obstacle = str(error)
     job_id = call.db.scalar(select(func.max(Job.id)).filter_by(title=_JOB_TITLE))
@@ -109,13 +111,15 @@ def _fit_site_model(run: JobRun) -> int:
     with run.store.read() as db:
         windows = _usable_grades(db)
         evidence, _ = load_evidence(db, windows)
+        seen_by_old = old.learnt_from(db)
     run.progress(0.1, f"fitting to {len(windows):,} windows")
     categories, subjects = _categories_and_subjects(windows)
     rng = np.random.default_rng(_SPLIT_SEED)
-    fit = adapt(old.model, evidence, categories, subjects, rng, old.learnt_from)
+    fit = adapt(old.model, evidence, categories, subjects, rng, seen_by_old)
     report: dict[str, Any] = {
         "compared_with": old.label,
-        "fitted_subjects": np.unique(subjects[~fit.held_out]).tolist(),
+        "fitted_images": windows.image_id[~fit.held_out].unique().tolist(),
+        "fitted_subjects": len(np.unique(subjects[~fit.held_out])),
         "fitted_windows": int((~fit.held_out).sum()),
         "held_out_subjects": len(np.unique(subjects[fit.held_out])),
         "held_out_windows": int(fit.held_out.sum()),

@@ -66,13 +66,13 @@ def show_matrices(title: str, agreement: StudyAgreement, graders: list[str], not
     if scored := [name for name in graders if name in shares]:
         titles = [f"<b>{html.escape(name)}</b>  {shares[name]}" for name in scored]
         figure = _confusion_chart([agreement.matrices[name] for name in scored], titles)
-        show_figure(figure, title, note, figure.layout.height)
+        show_figure(figure, title, f"{note}\n", figure.layout.height)  # A line for the titles.
 
 
 def _confusion_chart(matrices: Sequence[np.ndarray], titles: Sequence[str]) -> go.Figure:
     """Counts against the reference, shaded by their share of its row: blue where they agree."""
     rows = -(-len(matrices) // _MATRICES_PER_ROW)
-    height_px = 60 + 240 * rows
+    height_px = 80 + 240 * rows
     figure = make_subplots(
         rows, _MATRICES_PER_ROW, subplot_titles=titles, vertical_spacing=130 / height_px
     )

@@ -79,7 +79,7 @@ def simulated_site(rng: np.random.Generator, subjects: int, shots_per_subject: i
     evidence, recovery, rms_um = [], [], []
     for usual_rms_um, usual_noise in rng.uniform((0.04, 0.015), (0.13, 0.04), (subjects, 2)):
         for rms_factor, noise_factor in rng.lognormal(0, 0.35, (shots_per_subject, 2)):
-            patch = random_patch(rng, _SHOT_PX, **_LOOK)
+            patch = random_patch(rng, _SHOT_PX, None, **_LOOK)
             camera = Camera(
                 random_psf(rng, usual_rms_um * rms_factor),
                 usual_noise * noise_factor,

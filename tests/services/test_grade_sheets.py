@@ -43,7 +43,7 @@ def test_windows_can_be_named_by_place_in_a_sheet_as_people_save_it(actor, store
         "Grades from the reading centre\n\n"
         "Patient ID;Eye;Date;Locus;Position;Rater;Grade\n"
         "001;R;31.01.2024;10i;tl;FAKE Di;2,0\n"
-        "000;right;31.01.2024;10I;MID;fake di;3\n"
+        "000;right;31.01.2024;10I;MID;fake\N{NO-BREAK SPACE}di;3\n"
     )
     import_grades(actor, study_id, sheet.encode("utf-8-sig"))
     with store.read() as db:

@@ -52,6 +52,7 @@ def test_a_site_model_is_fitted_switched_to_and_switched_back(actor, actor_as, s
     agreement = study_agreement(actor, study_id)
     assert (agreement.learnt, agreement.matrices["CNN"].sum()) == (60, 60)
 
+    monkeypatch.setattr(session, "actor_of", lambda cookies: actor)
     monkeypatch.setattr(session, "_open_once", lambda folder: store)
     page = AppTest.from_file(PAGE_BY_NAME["adapt"].path, default_timeout=60).run()
     assert "fewer errors" in page.success[1].value
