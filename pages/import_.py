@@ -25,7 +25,6 @@ if not files and subject_sheet is None:
 form, image_sheet = import_view.describe_other_files(actor, files, round_key)
 request = ImportRequest(files, form, image_sheet, subject_sheet)
 plan = request.plan()
-import_view.show_preview(plan, preview(actor, plan))
-if st.button("Import", type="primary", disabled=not (plan.placed or plan.subject_sheet)):
+if import_view.confirm(plan, preview(actor, plan)):
     start_import(actor, request)
     st.rerun()

@@ -66,7 +66,7 @@ ImageSheet = Mapping[str, tuple[int, Details]]
 def place_files(
     names: Iterable[PurePath], sheet: ImageSheet, form: Details
 ) -> tuple[list[Placement], list[PurePath]]:
-    """The files that can be placed, in the order taken, and those that lack an eye or a date.
+    """The files that can be placed, in the order taken, and those without eye, date or scale.
 
     The sheet's row for a file comes first, then the camera's name, and for other files the form.
     """
@@ -80,7 +80,7 @@ def place_files(
         )
         row = sheet[key][1] if (key := _key_for(name, sheet)) else Details()
         details = row.over(named)
-        if details.eye is None or details.visit_date is None:
+        if details.eye is None or details.visit_date is None or not (shot or details.um_per_px):
             unplaced.append(name)
             continue
         patient = shot.patient if shot else folder_patient(name)

@@ -16,7 +16,7 @@ from aocore.services.import_plan import ImportRequest
 from aocore.services.importing import import_plan
 from aocore.services.jobs import JobRun, enqueue, job
 from aocore.store.database import reporting_faults
-from aocore.store.tables import Job
+from aocore.store.tables import Job, utc_now
 
 _TITLE = "Importing"
 
@@ -54,9 +54,10 @@ def start_import(actor: Actor, request: ImportRequest) -> int:
 
 @reads(Permission.IMPORT)
 def latest_import(call: Call) -> int | None:
-    """The job of the import that this person started last."""
+    """The job of the import that this person started last, unless it ended over a day ago."""
     theirs = select(Job.id).filter_by(title=_TITLE, requested_by=call.name)
-    return call.db.scalar(theirs.order_by(Job.id.desc()).limit(1))
+    recent = Job.ended_at.is_(None) | (Job.ended_at > utc_now() - dt.timedelta(days=1))
+    return call.db.scalar(theirs.where(recent).order_by(Job.id.desc()).limit(1))
 
 
 @job(_TITLE)

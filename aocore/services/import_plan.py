@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePath
+from typing import Any
 
 import pandas as pd
 
@@ -96,7 +97,7 @@ def preview(actor: Actor, plan: ImportPlan) -> Preview:
     codes = subjects.list_subjects(actor)
     visits = _group(plan.placed, roster)
     sheet_keys = set(stored_visits(actor))
-    rows = []
+    rows: list[dict[str, Any]] = []
     for (subject, _, eye, day), shots in visits.items():
         patient = next((s.patient for s in shots if s.patient and s.patient.patient_id), None)
         patient = patient or shots[0].patient or Patient()
@@ -119,7 +120,7 @@ def preview(actor: Actor, plan: ImportPlan) -> Preview:
                 "Note": "No patient is named." if subject is None else roster.doubt(subject),
             }
         )
-    table = pd.DataFrame(rows)
+    table = pd.DataFrame(sorted(rows, key=lambda row: (len(row["Subject"]), row["Subject"])))
     if rows and actor.can(Permission.VIEW_IDENTITY):
         subjects.note_identities_seen(actor, "import preview")
     else:

@@ -123,26 +123,31 @@ def describe_other_files(
     return form, sheet.getvalue() if sheet else None
 
 
-def show_preview(plan: ImportPlan, found: Preview) -> None:
-    if plan.placed:
-        st.subheader(
-            f"Found {_count(len(plan.placed), 'image')} in {_count(len(found.visits), 'visit')} "
-            f"of {_count(found.subjects, 'subject')}"
-        )
-        st.dataframe(found.visits, hide_index=True, placeholder="")
-        if found.visits["Note"].any():
-            st.caption("Nobody is joined on a guess. Merge or assign them later under Subjects.")
+def confirm(plan: ImportPlan, found: Preview) -> bool:
+    """Show what would be imported, under the button that starts it."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        go = st.button("Import", type="primary", disabled=not (plan.placed or plan.subject_sheet))
+        if plan.placed:
+            st.markdown(
+                f"**Found {_count(len(plan.placed), 'image')} in "
+                f"{_count(len(found.visits), 'visit')} of {_count(found.subjects, 'subject')}.**"
+            )
+        if plan.subject_sheet:
+            rows = len(plan.subject_sheet)
+            st.write(f"Rows of the sheet that match a visit: {found.sheet_rows_used} of {rows}.")
     if plan.unplaced:
         st.warning(
             f"{_count(len(plan.unplaced), 'image')} without a camera name will be left out, "
             "unless you give the eye, date and scale above."
         )
+    _show_lines("Notes on the sheets", found.notes, expanded=len(found.notes) < 4)
+    if plan.placed:
+        st.dataframe(found.visits, hide_index=True, placeholder="")
+        if found.visits["Note"].any():
+            st.caption("Nobody is joined on a guess. Merge or assign them later under Subjects.")
     if plan.other_files:
         st.caption(f"Videos beside their image and other files, passed over: {plan.other_files}.")
-    if plan.subject_sheet:
-        rows = len(plan.subject_sheet)
-        st.write(f"Rows of the sheet that match a visit: {found.sheet_rows_used} of {rows}.")
-    _show_lines("Notes on the sheets", found.notes, expanded=len(found.notes) < 4)
+    return go
 
 
 def show_outcome(actor: Actor, job_id: int) -> None:

@@ -106,7 +106,8 @@ def test_the_import_does_what_the_preview_said_and_only_once(actor, actor_as, st
 
     assert import_plan(actor, plan).added == 7
     visits = list_visits(actor).sort_index()
-    assert visits.images.tolist() == (found.visits.Images + found.visits["Vessel images"]).tolist()
+    assert visits.images.tolist() == [2, 1, 1, 2, 1]
+    assert (found.visits.Images + found.visits["Vessel images"]).tolist() == [2, 1, 1, 2, 1]
     assert visits.code.fillna("").tolist() == ["S0001", "S0001", "S0002", "", ""]
     assert visits.age.iloc[0] == 53
     assert [image.kind for image in rows(store, Image)].count("vessels") == 1
