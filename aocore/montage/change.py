@@ -123,8 +123,8 @@ def compare_loci(
         outcome=np.select(
             list(cases.values()), [case.value for case in cases], Outcome.NOT_COMPARABLE.value
         ),
-        density_before=means["before"].fillna(before["density"]),
-        density_after=means["after"].fillna(after["density"]),
+        density_before=means["before"].fillna(before["density"].where(was)),
+        density_after=means["after"].fillna(after["density"].where(now)),
         change=np.expm1(log_ratio),
         noise_low=np.expm1(-limit),
         noise_high=np.expm1(limit),

@@ -68,10 +68,6 @@ class Layout:
         corner = np.concatenate([tile.outline for tile in tiles]).min(axis=0)
         return cls(tuple(replace(tile, pose=tile.pose.shifted(-corner)) for tile in tiles))
 
-    def with_qualities(self, qualities: Sequence[float]) -> Self:
-        pairs = zip(self.tiles, qualities, strict=True)
-        return type(self)(tuple(replace(tile, quality=quality) for tile, quality in pairs))
-
     @cached_property
     def shape(self) -> Shape:
         last_x, last_y = np.concatenate([tile.outline for tile in self.tiles]).max(axis=0)

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import threading
 
 import numpy as np
 from matplotlib import rc_context
@@ -28,15 +29,16 @@ _BAND_COLOUR = "#DDE3E8"
 _MUTED = "#555B63"
 # Real text, so that it can be searched; and a dollar sign in a group's name is not mathematics.
 _STYLE = {"font.size": 7.5, "pdf.fonttype": 42, "text.parse_math": False, "axes.linewidth": 0.6}
+_DRAWING = threading.Lock()  # Matplotlib's style is global.
 
 
 def visit_pdf(reading: Reading, band: Band) -> bytes:
-    with rc_context(_STYLE):
+    with _DRAWING, rc_context(_STYLE):
         page = Figure(_A4_INCHES)
         _heading(page, reading)
         _montage(page.add_axes((_LEFT, 0.555, 0.54, 0.325)), reading.overview)
         _quality_map(page.add_axes((0.615, 0.648, 0.325, 0.232)), reading)
-        _quadrants(page.add_axes((0.64, 0.555, 0.3, 0.08)), reading)
+        _quadrants(page.add_axes((0.69, 0.555, 0.25, 0.08)), reading)
         _key(page, [_dot(look.colour, look.value) for look in Look], 0.535)
         _densities(page, reading, band)
         _table(page.add_axes((_LEFT + 0.07, 0.15, _RIGHT - _LEFT - 0.07, 0.135)), reading)
@@ -122,10 +124,10 @@ def _quadrants(axes: Axes, reading: Reading) -> None:
         axes.barh(shares.index, shares[look], 0.7, starts[look], color=Look(look).colour)
     for name, share in shares[Look.NO_CONES.value].items():
         axes.text(1.03, name, f"{share:.1%}", va="center")
-    axes.set(xlim=(-0.3, 1.25), xticks=[])
-    axes.tick_params(length=0, pad=-40)
+    axes.set(xlim=(0, 1.25), xticks=[])
+    axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    axes.set_title("Imaged area from 2° out; % sharp, no cones seen", size=6.5, pad=2)
+    axes.set_title("Imaged area from 2° out; % sharp, no cones seen", size=6.5, pad=2, loc="right")
 
 
 def _densities(page: Figure, reading: Reading, band: Band) -> None:
@@ -166,7 +168,7 @@ def _table(axes: Axes, reading: Reading) -> None:
     rows = [[loci.loc[meridian.value, d] for d in degrees] for meridian in Meridian]
 
     def text(locus: dict) -> str:
-        density = f"{locus['density']:,.0f}" if locus["measurable"] else "none"
+        density = f"{locus['density']:,.0f}" if locus["measurable"] else "no count"
         counts = f"{locus['measurable']}/{locus['imaged']} · {locus['no_cones']}"
         return f"{density}\n{counts}" if locus["imaged"] else "not\nimaged"
 
@@ -216,6 +218,7 @@ def _key(page: Figure, entries: list, height: float, columns: int = 6) -> None:
         bbox_to_anchor=(0.5, height),
         ncols=columns,
         frameon=False,
-        handletextpad=0.2,
-        columnspacing=1,
+        handletextpad=0.3,
+        handlelength=1.4,
+        columnspacing=0.6,
     )

@@ -1,7 +1,7 @@
 """A separate store of simulated patients, who go through the real import and analysis."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
@@ -22,9 +22,9 @@ from aocore.services.matching import visit_for
 from aocore.services.orientation import put_orientation
 from aocore.services.subjects import set_factors
 from aocore.simulation.camera import Camera, photograph, random_psf, to_grey_levels
-from aocore.simulation.retina import Lesion, Retina, grow_eye
+from aocore.simulation.retina import Lesion, grow_eye
 from aocore.simulation.scene import View, render
-from aocore.simulation.sitting import UM_PER_DEG, Sitting, lose_cones, shoot
+from aocore.simulation.sitting import UM_PER_DEG, Shot, Sitting, lose_cones, shoot
 from aocore.store.database import data_folder
 from aocore.store.site import SIMULATED, get_setting, put_setting
 from aocore.store.tables import ImageKind, Visit
@@ -96,15 +96,10 @@ def fake_patient(number: int) -> Patient:
 
 
 def exported_files(
-    retina: Retina,
-    sitting: Sitting,
-    patient: Patient,
-    eye: str,
-    start: dt.datetime,
-    rng: np.random.Generator,
+    shots: Iterable[Shot], patient: Patient, eye: str, start: dt.datetime
 ) -> Iterator[tuple[str, bytes]]:
     """A sitting's shots as the camera would name and save them."""
-    for minute, shot in enumerate(shoot(retina, sitting, rng)):
+    for minute, shot in enumerate(shots):
         temporal_deg, superior_deg = shot.aim_deg * fundus_axes(eye) + 0.0
         taken_at = start + dt.timedelta(minutes=minute)
         name = ShotName(eye, taken_at, temporal_deg, superior_deg, 30.0, patient)
@@ -120,7 +115,7 @@ def _add_whole_visit(run: JobRun, plan: _WholeVisit, rng: np.random.Generator) -
     # The patient's own seed grows the same mosaic at each visit.
     retina = grow_eye(np.random.default_rng(plan.patient), plan.sitting.bounds_um, [lesion])
     retina = lose_cones(retina, tuple(superior_um / UM_PER_DEG), 1.5, plan.thinned_share, rng)
-    files = exported_files(retina, plan.sitting, patient, plan.eye, start, rng)
+    files = exported_files(shoot(retina, plan.sitting, rng), patient, plan.eye, start)
     for done, (name, data) in enumerate(files):
         import_file(run, data, PurePath(name))
         run.progress(done / len(plan.sitting.aims_deg))

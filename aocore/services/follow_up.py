@@ -1,7 +1,7 @@
 """Comparing two visits of one eye at the same spots of retina."""
 
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from aocore.montage.findings import PER_DEG2, PER_MM2, DensityUnit
 from aocore.montage.layout import Placement
 from aocore.registration import Pose, Texture, centre_of, image_texture
 from aocore.services.access import Actor, Call, Permission, reads, runs
+from aocore.services.caches import erasable_cache
 from aocore.services.images import load_image
 from aocore.services.protocol_windows import sampler_of
 from aocore.services.visit_reading import NOT_CURRENT
@@ -62,7 +63,7 @@ def compare_visits(actor: Actor, earlier: VisitState, later: VisitState) -> Foll
     return _compare(actor, earlier, later)
 
 
-@lru_cache(maxsize=8)
+@erasable_cache(maxsize=8)
 def _compare(actor: Actor, earlier: VisitState, later: VisitState) -> FollowUp:
     if (anatomy := earlier.anatomy) is None:
         raise InputError("Place the earlier visit's fovea first, on its Visit page.")

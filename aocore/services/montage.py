@@ -12,6 +12,7 @@ from aocore.montage.fovea import FoveaSource, propose_fovea
 from aocore.montage.layout import Layout, Placement, Tile
 from aocore.montage.preview import Preview
 from aocore.montage.protocol import Orientation
+from aocore.montage.ranking import ranked
 from aocore.montage.stitching import stitch
 from aocore.optics.magnification import nominal_px_per_deg
 from aocore.registration import Pose, Texture, image_texture
@@ -56,7 +57,8 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
             if not (after.anatomy and _fovea_is_settled(run, before)):
                 after = replace(after, fovea=_automatic_fovea(after, previews))
         run.progress(0.75, "measuring the windows")
-        return after
+        windows = [preview.windows for preview in previews.values()]
+        return replace(after, layout=ranked(after.layout, windows, after.scale.window_px))
 
     revise_visit(run, visit_id, rebuild, same_pixels=False, files=new_files)
 
@@ -180,7 +182,6 @@ def _laid_out(state: VisitState, textures: list[Texture]) -> VisitState:
         corners = ((m.image.corner_x_px or 0, m.image.corner_y_px or 0) for m in members)
         pieces = [Tile(Pose(*xy), m.shape) for xy, m in zip(corners, members, strict=True)]
         layout, mirrored_x, mirrored_y = Layout.enclosing(pieces), False, False
-    layout = layout.with_qualities([member.analysis.usable_share or 0.0 for member in members])
     return replace(state, layout=layout, mirrored=(mirrored_x, mirrored_y))
 
 

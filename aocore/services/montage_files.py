@@ -19,9 +19,9 @@ from aocore.io.results import unique_names, write_files
 from aocore.io.spreadsheets import csv_bytes
 from aocore.montage.layout import Layout, Placement
 from aocore.montage.protocol import Orientation
+from aocore.montage.ranking import ranked
 from aocore.montage.stitching import check_tile_count, stitch
 from aocore.optics.magnification import nominal_px_per_deg
-from aocore.quality.categories import Category
 from aocore.quality.survey import survey_image
 from aocore.quality.windows import measure_windows
 from aocore.registration import Texture, image_texture
@@ -38,7 +38,7 @@ class _Loaded:
     pixels: np.ndarray  # zero where nothing was imaged
     texture: Texture
     scale: Scale
-    usable_share: float
+    windows: pd.DataFrame
     nominal_xy: np.ndarray | None
 
 
@@ -112,7 +112,6 @@ def _load(
     except InputError as error:
         return error
     centres_xy = window_grid(image.pixels.shape, image.scale.window_px)
-    categories = measure_windows(survey_image(image), centres_xy)["category"]
     pixels = image.pixels
     if pixels.min() >= 0 and pixels.max() < 2**16 and (pixels == np.rint(pixels)).all():
         # Zero is kept for what no tile covers.
@@ -121,7 +120,7 @@ def _load(
         pixels * image.covered,
         image_texture(image),
         image.scale,
-        float((categories == Category.RESOLVED).mean()),
+        measure_windows(survey_image(image), centres_xy),
         Orientation().in_fundus_view(shot.fixation_deg, shot.eye) * nominal_px_per_deg(image.scale)
         if shot
         else None,
@@ -135,6 +134,6 @@ def _picture(layout: Layout, tiles: Sequence[_Loaded]) -> np.ndarray:
             f"The montage would be {columns} x {rows} pixels, which is too large to write. "
             f"See {TILES_FILE} for tiles that lie far from the rest."
         )
-    graded = layout.with_qualities([tile.usable_share for tile in tiles])
+    graded = ranked(layout, [tile.windows for tile in tiles], tiles[0].scale.window_px)
     dtype = np.result_type(*(tile.pixels.dtype for tile in tiles))
     return graded.compose(lambda number: tiles[number].pixels, dtype=dtype.type)

@@ -1,7 +1,6 @@
 """Gathering what the Visit page and its report show."""
 
 from collections.abc import Collection, Iterator
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from aocore.montage.overview import Overview
 from aocore.montage.reading import Reading
 from aocore.services.access import Actor, Call, Permission, reads, runs
 from aocore.services.analyses import load_restored
+from aocore.services.caches import erasable_cache
 from aocore.services.images import load_image
 from aocore.services.montage import load_preview
 from aocore.services.protocol_windows import stored_windows
@@ -151,7 +151,7 @@ def _provenance(state: VisitState) -> str:
     return "; ".join(sorted(made_by))
 
 
-@lru_cache(maxsize=6)
+@erasable_cache(maxsize=6)
 def _overview(actor: Actor, state: VisitState) -> Overview:
     return Overview(
         state.layout,
@@ -163,7 +163,7 @@ def _overview(actor: Actor, state: VisitState) -> Overview:
     )
 
 
-@lru_cache(maxsize=20)
+@erasable_cache(maxsize=20)
 def _pixels(actor: Actor, image_id: int, restored: bool, _results_file: str) -> np.ndarray:
     image = load_image(actor, image_id)
     pixels = load_restored(actor, image_id) if restored else image.pixels

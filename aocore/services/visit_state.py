@@ -172,7 +172,7 @@ def visit_state(call: Call, visit_id: int) -> VisitState:
             Pose(row.x_px, row.y_px, row.rotation_deg),
             images[row.image_id].shape,
             Placement(row.placement),
-            images[row.image_id].analysis.usable_share or 0.0,
+            row.quality,
         )
         for row in rows
     )
@@ -211,6 +211,7 @@ def write_state(db: Session, state: VisitState) -> None:
             image_id=image_id,
             visit_id=visit_id,
             placement=tile.placement,
+            quality=tile.quality,
             preview_file=state.previews[image_id].sha256,
             preview_of=state.previews[image_id].of_results,
             **vars(tile.pose),

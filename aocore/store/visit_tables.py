@@ -33,6 +33,7 @@ class MontageTile(Base):
     y_px: Mapped[float]
     rotation_deg: Mapped[float]
     placement: Mapped[str]
+    quality: Mapped[float]
     preview_file: Mapped[str] = mapped_column(StoredFile)
     # The hash of the analysis that the preview was made from.
     preview_of: Mapped[str]

@@ -119,11 +119,11 @@ def show_table(follow_up: FollowUp) -> None:
         "Later": loci["density_after"].map("{:,.0f}".format, "ignore"),
         "Change": loci["change"].map("{:+.1%}".format, "ignore"),
         "Noise": (
-            loci["noise_low"].map("{:+.1%} to ".format) + loci["noise_high"].map("{:+.1%}".format)
+            loci["noise_low"].map("{:+.0%} to ".format) + loci["noise_high"].map("{:+.0%}".format)
         ).where(loci["noise_low"].notna()),
         "Measurable": _from_to(loci, "measurable"),
         "Sharp, no cones": _from_to(loci, "no_cones"),
-        "Why not measurable now": loci["reason_after"],
+        "Why not, later": loci["reason_after"],
     }
     st.caption(f"Densities in {follow_up.unit.label}; windows are counted out of five.")
     st.dataframe(pd.DataFrame(table).astype(object).fillna(""), hide_index=True)

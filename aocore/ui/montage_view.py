@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from aocore.montage.layout import Placement
 from aocore.montage.overview import Overview
 from aocore.montage.protocol import LOCI, Locus
 from aocore.quality.windows import counted_cones
+from aocore.services.caches import erasable_cache
 from aocore.services.visit_state import VisitState
 from aocore.ui import layers
 from aocore.ui.viewer import Marker, Pane, Picture
@@ -67,7 +68,7 @@ def visit_markers(state: VisitState, overview: Overview) -> list[Marker]:
     return markers
 
 
-@lru_cache(maxsize=4)
+@erasable_cache(maxsize=4)
 def _layers(
     state: VisitState, overview: Overview, density_limits: tuple[float, float] | None
 ) -> list[Layer]:

@@ -112,10 +112,11 @@ def density_chart(reading: Reading, band: Band) -> go.Figure:
                 yref=f"y{column}",
             )
     figure.update_yaxes(rangemode="tozero", tickformat=",")
-    return figure.update_yaxes(title_text=reading.unit.label, col=1)
+    return figure.update_yaxes(title={"text": reading.unit.label, "standoff": 12}, col=1)
 
 
 def change_chart(loci: pd.DataFrame) -> go.Figure:
+    reach = 1.15 * np.nanmax([0.1, *loci["change"].abs(), *loci["noise_high"]])
     figure = _by_meridian()
     for column, meridian in enumerate(Meridian, 1):
         own = loci[loci["meridian"] == meridian]
@@ -137,11 +138,10 @@ def change_chart(loci: pd.DataFrame) -> go.Figure:
             )
         # A lost locus has no change to plot, so it is a line through the whole panel.
         lost_deg = own.loc[own["outcome"] == Outcome.LOST, "eccentricity_deg"]
-        reach = 1.15 * np.nanmax([0.1, loci[["change", "noise_high"]].abs().max(axis=None)])
         traces.append(
             go.Scatter(
                 x=np.repeat(lost_deg, 3),
-                y=[-reach, reach, None] * len(lost_deg),
+                y=[-reach, 0.8 * reach, None] * len(lost_deg),
                 name=Outcome.LOST.value,
                 mode="lines",
                 line={"color": Outcome.LOST.colour, "width": 3, "dash": "dot"},
@@ -149,8 +149,10 @@ def change_chart(loci: pd.DataFrame) -> go.Figure:
             )
         )
         _add_panel(figure, column, traces)
-    figure.update_yaxes(tickformat="+.0%", zeroline=True, zerolinecolor="#AAA")
-    return figure.update_yaxes(title_text="change in density", col=1)
+    figure.update_yaxes(
+        range=(-reach, 1.1 * reach), tickformat="+.0%", zeroline=True, zerolinecolor="#AAA"
+    )
+    return figure.update_yaxes(title={"text": "change in density", "standoff": 12}, col=1)
 
 
 def _by_meridian() -> go.Figure:

@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.Column("y_px", sa.Double(), nullable=False),
         sa.Column("rotation_deg", sa.Double(), nullable=False),
         sa.Column("placement", sa.String(), nullable=False),
+        sa.Column("quality", sa.Double(), nullable=False),
         sa.Column("preview_file", sa.String(64), nullable=False),
         sa.Column("preview_of", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(["image_id"], ["images.id"], ondelete="CASCADE"),
