@@ -1,6 +1,7 @@
 """The check that every request passes: pages, the WebSocket, tiles, media, uploads, downloads."""
 
 import ipaddress
+from contextlib import suppress
 from urllib.parse import urlencode, urlsplit
 
 import anyio
@@ -8,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.status import WS_1008_POLICY_VIOLATION
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aocore.errors import StoreError
@@ -29,7 +31,7 @@ _HEADERS = {
 }
 _PAGE_PERMISSIONS = {f"/{page.url_path}": page.permission for page in PAGES}
 _RECHECK_S = 1.0
-_POLICY_VIOLATION = 1008
+_CLOSE = {"type": "websocket.close", "code": WS_1008_POLICY_VIOLATION}
 
 
 def is_local(host: str | None) -> bool:
@@ -60,12 +62,32 @@ class Gate:
         if scope["type"] == "http":
             return await (refusal or self.app)(scope, receive, send_with_headers)
         if refusal:
-            return await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+            return await send(_CLOSE)
+        return await self._while_signed_in(connection.state.actor, scope, receive, send)
+
+    async def _while_signed_in(
+        self, actor: Actor, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        """Run a WebSocket, and close it when its login ends."""
+        is_closed = False
+
+        async def send_until_closed(message: Message) -> None:
+            if not is_closed:
+                await send(message)
+
+        async def watch() -> None:
+            nonlocal is_closed
+            with suppress(StoreError):
+                while await run_in_threadpool(actor.is_signed_in):
+                    await anyio.sleep(_RECHECK_S)
+            is_closed = True
+            with suppress(OSError):  # The browser has left already.
+                await send(_CLOSE)
+
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_close_when_signed_out, connection.state.actor, send)
-            await self.app(scope, receive, send)
+            tasks.start_soon(watch)
+            await self.app(scope, receive, send_until_closed)
             tasks.cancel_scope.cancel()
-        return None
 
 
 def _refusal(connection: HTTPConnection) -> Response | None:
@@ -95,9 +117,3 @@ def _refusal(connection: HTTPConnection) -> Response | None:
     if path in _PAGE_PERMISSIONS and not actor.can(_PAGE_PERMISSIONS[path]):
         return RedirectResponse("/", 303)
     return None
-
-
-async def _close_when_signed_out(actor: Actor, send: Send) -> None:
-    while await run_in_threadpool(actor.is_signed_in):
-        await anyio.sleep(_RECHECK_S)
-    await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
