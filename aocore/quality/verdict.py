@@ -86,9 +86,9 @@ class Verdict:
         return _REASON_AND_ADVICE[self.problem][1] if self.problem else ""
 
     @property
-    def score(self) -> float:
+    def rank(self) -> tuple[bool, float]:
         """Ranks shots of one place. Blur separates those that the usable area cannot."""
-        return (self.usable_share or 0) + (self.strehl or 0)
+        return self.decision is Decision.KEEP, (self.usable_share or 0) + (self.strehl or 0)
 
 
 def judge_shot(

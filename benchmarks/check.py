@@ -1,0 +1,72 @@
+"""From a shot's last byte in the watched folder to its verdict in Chromium."""
+
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from aocore.geometry import RTX1_EXPORT_PX, RTX1_PX_PER_DEG
+from aocore.io.images import png_bytes
+from aocore.io.watching import FolderWatch
+from aocore.services.access import local_actor
+from aocore.services.check import watch_folder
+from aocore.services.folders import allow_folder
+from aocore.services.images import ImageFacts, add_image
+from aocore.services.jobs import progress_of
+from aocore.simulation.samples import simulated_tile
+from benchmarks.cohort import dashboard, wait_for_text
+from benchmarks.files import seconds
+
+_SHOTS = 5
+_BATCH = 60
+_OLD_FOLDERS = 10_000
+
+
+def run() -> dict[str, float]:
+    pixels = simulated_tile(np.random.default_rng(0)).pixels
+    files = [png_bytes(np.roll(pixels, n, axis=0)) for n in range(2 * _SHOTS + _BATCH)]
+    with tempfile.TemporaryDirectory() as scratch:
+        export = Path(scratch, "export")
+        for n in range(_OLD_FOLDERS):
+            (export / f"patient {n // 20}" / f"shot {n}").mkdir(parents=True)
+        _age(export)
+        watch = FolderWatch(export)
+        watch.poll()
+        figures = {f"One look at a folder of {_OLD_FOLDERS:,} old shots (s)": seconds(watch.poll)}
+        actor = local_actor(Path(scratch, "data"))
+        watch_folder(actor, allow_folder(actor, str(export)))
+        with dashboard(actor.store) as page:
+
+            def shoot(number: int) -> float:
+                name = f"OS_202401310930{number:02}_X4.5T_Y0.0_Z30.0_FAKELAST_Fakefirst_FAKE1.png"
+                (export / name).write_bytes(files.pop())
+                waited_s = seconds(partial(wait_for_text, page, f"Shot {number} ·"))
+                page.wait_for_timeout(1000)
+                return waited_s
+
+            page.goto("/check")
+            wait_for_text(page, "Take a shot")
+            alone = [shoot(n + 1) for n in range(_SHOTS)]
+            facts = ImageFacts(RTX1_EXPORT_PX, RTX1_EXPORT_PX, px_per_deg=RTX1_PX_PER_DEG)
+            for _ in range(_BATCH):
+                add_image(actor, files.pop(), facts)
+            during = [shoot(n + 1) for n in range(_SHOTS, 2 * _SHOTS)]
+            if not progress_of(actor).busy:
+                raise RuntimeError("The batch ended before the shots did.")
+    return figures | {
+        "Last byte to verdict on screen, median (s)": float(np.median(alone)),
+        f"Last byte to verdict on screen, slowest of {_SHOTS} (s)": max(alone),
+        f"The same during a batch import, slowest of {_SHOTS} (s)": max(during),
+    }
+
+
+def _age(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        os.utime(path, (0, 1))
+
+
+if __name__ == "__main__":
+    for label, value in run().items():
+        print(f"{label}: {value:.2f}")
