@@ -30,7 +30,7 @@ with st.spinner("Aligning the two visits and measuring their noise"):
     follow_up = compare_visits(actor, earlier, later)
 
 follow_up_view.show_summary(follow_up)
-follow_up_view.show_side_by_side(actor, earlier, later, follow_up)
+follow_up_view.show_side_by_side(earlier, later, follow_up)
 show_figure(
     change_chart(follow_up.loci),
     "Change in cone density against measurement noise",

@@ -18,7 +18,7 @@ FEWEST_PAIRED_WINDOWS = 3
 # With some 30 loci to a visit, the usual 95% would mark one or two by chance in most eyes.
 CONFIDENCE = 0.99
 _SPOT_STEP_DEG = 0.4
-_FEWEST_SPOTS = 20
+_FEWEST_SPOTS = 10
 _SPOTS_A_LOCUS = 60
 
 
@@ -115,7 +115,7 @@ def compare_loci(
         Outcome.HIGHER: log_ratio > limit,
         Outcome.STEADY: limit.notna(),
         Outcome.UNJUDGED: comparable,
-        Outcome.NOT_REPEATED: was & (after["imaged"] < FEWEST_PAIRED_WINDOWS),
+        Outcome.NOT_REPEATED: was & (after["whole"] < FEWEST_PAIRED_WINDOWS),
         Outcome.LOST: was & ~now,
         Outcome.GAINED: now & ~was,
     }

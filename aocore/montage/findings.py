@@ -65,25 +65,29 @@ def looks(windows: pd.DataFrame) -> pd.Series:
 
 
 def summarise_loci(windows: pd.DataFrame, unit: DensityUnit) -> pd.DataFrame:
-    """For all 41 loci: the mean density, and how many windows were imaged, gave a density, or
-    were sharp with no cones seen. `reason` is the commonest one for giving none."""
+    """For all 41 loci: the mean density, and how many windows were imaged, were whole, gave a
+    density, or were sharp with no cones seen. `reason` is the commonest one for giving none,
+    among the whole windows if they have one."""
     look = looks(windows)
     rows = windows.assign(
         imaged=look != Look.NOT_IMAGED,
+        whole=~look.isin([Look.NOT_IMAGED, Look.TRUNCATED]),
         no_cones=look == Look.NO_CONES,
         density=windows[unit.column].astype(float),
     )
     counts = rows.groupby("locus").agg(
         imaged=("imaged", "sum"),
+        whole=("whole", "sum"),
         measurable=("density", "count"),
         no_cones=("no_cones", "sum"),
         density=("density", "mean"),
     )
     reasons = rows.assign(reason=why_missing(rows)).query("reason != ''")
-    commonest = reasons.value_counts(["locus", "reason"]).reset_index().drop_duplicates("locus")
+    tally = reasons.value_counts(["locus", "whole", "reason"]).reset_index()
+    commonest = tally.sort_values("whole", ascending=False, kind="stable").drop_duplicates("locus")
     loci = pd.DataFrame(map(locus_labels, LOCI)).set_index("locus").join(counts)
-    whole = ["imaged", "measurable", "no_cones"]
-    loci[whole] = loci[whole].fillna(0).astype(int)
+    numbers = ["imaged", "whole", "measurable", "no_cones"]
+    loci[numbers] = loci[numbers].fillna(0).astype(int)
     return loci.assign(reason=commonest.set_index("locus")["reason"]).fillna({"reason": ""})
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aocore.geometry import Scale
-from aocore.montage.findings import PER_MM2, DensityUnit, Look, looks
+from aocore.montage.findings import PER_MM2, DensityUnit, Look, looks, summarise_quadrants
 from aocore.montage.layout import Layout, Placement
 from aocore.montage.preview import THUMBNAIL_STEP_PX, Preview, grey_levels, shrink
 from aocore.montage.sampling import Anatomy, withhold_foveal
@@ -74,6 +74,16 @@ class Overview:
         windows = withhold_foveal(pd.concat(parts, ignore_index=True))
         windows.loc[looks(windows) == Look.FOVEAL, "cause"] = ""
         return windows if self.unit == PER_MM2 else windows.assign(density_per_mm2=np.nan)
+
+    @cached_property
+    def quadrants(self) -> pd.DataFrame | None:
+        """None without a fovea, or if no retina was imaged far enough from it."""
+        if self.anatomy is None:
+            return None
+        shares = summarise_quadrants(
+            self.windows, self.anatomy.to_retina(self.windows[_XY].to_numpy())
+        )
+        return None if shares.empty else shares
 
     def cones_xy(self, edit: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
         """Every detection in the montage's pixels, after `edit(tile, cones_xy)`."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from aocore.montage.findings import DensityUnit, summarise_loci, summarise_quadrants
+from aocore.montage.findings import DensityUnit, summarise_loci
 from aocore.montage.overview import Overview
 from aocore.montage.protocol import Meridian
 from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
@@ -36,13 +36,9 @@ class Reading:
     def loci(self) -> pd.DataFrame:
         return summarise_loci(self.windows, self.unit)
 
-    @cached_property
+    @property
     def quadrants(self) -> pd.DataFrame | None:
-        if self.overview is None or self.overview.anatomy is None:
-            return None
-        windows = self.overview.windows.dropna(subset="eccentricity_deg")
-        retinal_deg = self.overview.anatomy.to_retina(windows[["x_px", "y_px"]].to_numpy())
-        return summarise_quadrants(windows, retinal_deg)
+        return self.overview.quadrants if self.overview else None
 
     @property
     def headline(self) -> str:

@@ -115,7 +115,7 @@ def _quality_map(axes: Axes, reading: Reading) -> None:
 
 
 def _quadrants(axes: Axes, reading: Reading) -> None:
-    if reading.quadrants is None or reading.quadrants.empty:
+    if reading.quadrants is None:
         axes.axis("off")
         return
     shares = reading.quadrants

@@ -11,13 +11,15 @@ from aocore.errors import InputError
 from aocore.montage.alignment import FRAME, align_montages
 from aocore.montage.change import compare_loci, repeat_differences
 from aocore.montage.findings import PER_DEG2, PER_MM2, DensityUnit
-from aocore.montage.layout import Placement
+from aocore.montage.layout import Layout, Placement
+from aocore.montage.overview import Overview
+from aocore.montage.sampling import Anatomy
 from aocore.registration import Pose, Texture, centre_of, image_texture
 from aocore.services.access import Actor, Call, Permission, reads, runs
 from aocore.services.caches import erasable_cache
 from aocore.services.images import load_image
 from aocore.services.protocol_windows import sampler_of
-from aocore.services.visit_reading import NOT_CURRENT
+from aocore.services.visit_reading import NOT_CURRENT, montage_overview
 from aocore.services.visit_state import VisitState
 from aocore.store.tables import Subject, Visit
 from aocore.store.visit_tables import MontageTile
@@ -28,9 +30,11 @@ _SAME_MAGNIFICATION = 0.01
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """`pose` lays the later montage on the earlier one, whose fovea places the loci."""
+    """Both overviews lie in the earlier montage's frame, whose `anatomy` places the loci."""
 
-    pose: Pose
+    before: Overview
+    after: Overview
+    anatomy: Anatomy
     loci: pd.DataFrame
     unit: DensityUnit
     repeat_spots: int
@@ -58,12 +62,16 @@ def compare_visits(actor: Actor, earlier: VisitState, later: VisitState) -> Foll
         raise InputError("Choose an earlier visit and a later one.")
     if not (earlier.is_current and later.is_current):
         raise InputError(NOT_CURRENT)
-    if not (earlier.tile_ids and later.tile_ids):
-        raise InputError("These visits cannot be aligned: both need a montage.")
+    for state in (earlier, later):
+        if all(tile.placement is not Placement.MATCHED for tile in state.layout.tiles):
+            raise InputError(
+                f"These visits cannot be aligned: that of {state.visit.date} has no montage of "
+                "tiles that match one another."
+            )
     return _compare(actor, earlier, later)
 
 
-@erasable_cache(maxsize=8)
+@erasable_cache(maxsize=3)
 def _compare(actor: Actor, earlier: VisitState, later: VisitState) -> FollowUp:
     if (anatomy := earlier.anatomy) is None:
         raise InputError("Place the earlier visit's fovea first, on its Visit page.")
@@ -86,7 +94,22 @@ def _compare(actor: Actor, earlier: VisitState, later: VisitState) -> FollowUp:
     unit = PER_DEG2 if in_degrees and not same_mm else PER_MM2
     before = first.protocol_windows(anatomy.window_centres)
     after = second.protocol_windows(pose.to_image(anatomy.window_centres, FRAME))
-    return FollowUp(pose, compare_loci(before, after, repeats, unit), unit, sum(map(len, repeats)))
+    loci = compare_loci(before, after, repeats, unit)
+    moved = Layout(
+        tuple(
+            replace(tile, pose=Pose.of_outline(pose.to_frame(tile.outline, FRAME), tile.shape))
+            for tile in later.layout.tiles
+        )
+    )
+    # One legend serves both pictures, so both take the comparison's unit.
+    return FollowUp(
+        replace(montage_overview(actor, earlier), unit=unit),
+        replace(montage_overview(actor, later), unit=unit, layout=moved, anatomy=anatomy),
+        anatomy,
+        loci,
+        unit,
+        sum(map(len, repeats)),
+    )
 
 
 def _align(actor: Actor, earlier: VisitState, later: VisitState) -> Pose:

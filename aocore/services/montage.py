@@ -13,7 +13,7 @@ from aocore.montage.layout import Layout, Placement, Tile
 from aocore.montage.preview import Preview
 from aocore.montage.protocol import Orientation
 from aocore.montage.ranking import ranked
-from aocore.montage.stitching import stitch
+from aocore.montage.stitching import check_tile_count, stitch
 from aocore.optics.magnification import nominal_px_per_deg
 from aocore.registration import Pose, Texture, image_texture
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
@@ -39,6 +39,8 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
         restitch = fingerprint != before.fingerprint or before.tile_ids != tuple(members)
         if not members:
             return replace(before, tile_ids=(), layout=Layout(()), fingerprint="", fovea=None)
+        if next(iter(members.values())).image.kind == ImageKind.TILE:
+            check_tile_count(len(members))
 
         files, previews, textures = {}, {}, []
         prepared = in_threads(lambda n: _prepare(run, before, n, restitch), members)

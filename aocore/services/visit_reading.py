@@ -53,7 +53,7 @@ def read_visit(actor: Actor, state: VisitState) -> Reading:
         windows=windows,
         unit=PER_DEG2 if assumed else PER_MM2,
         axes=state.axes,
-        overview=_overview(actor, state) if state.tile_ids else None,
+        overview=montage_overview(actor, state) if state.tile_ids else None,
     )
 
 
@@ -152,7 +152,7 @@ def _provenance(state: VisitState) -> str:
 
 
 @erasable_cache(maxsize=6)
-def _overview(actor: Actor, state: VisitState) -> Overview:
+def montage_overview(actor: Actor, state: VisitState) -> Overview:
     return Overview(
         state.layout,
         [load_preview(actor, state, image_id) for image_id in state.tile_ids],

@@ -1,19 +1,13 @@
 """The parts of the Follow-up page."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from aocore.montage.alignment import FRAME
 from aocore.montage.change import CONFIDENCE, Outcome
-from aocore.montage.layout import Layout
 from aocore.montage.protocol import LOCUS_BY_NAME
-from aocore.registration import Pose
-from aocore.services.access import Actor
 from aocore.services.follow_up import FollowUp
-from aocore.services.visit_reading import describe_fovea, read_visit
+from aocore.services.visit_reading import describe_fovea
 from aocore.services.visit_state import VisitState
 from aocore.ui.layers import density_of
 from aocore.ui.montage_view import locus_marker, montage_pane
@@ -67,21 +61,8 @@ def describe_noise(follow_up: FollowUp) -> str:
     )
 
 
-def show_side_by_side(
-    actor: Actor, earlier: VisitState, later: VisitState, follow_up: FollowUp
-) -> None:
-    """Both montages in the earlier one's frame, so that they pan and zoom as one."""
-    before, after = (read_visit(actor, state).overview for state in (earlier, later))
-    if not (before and before.anatomy and after):
-        return
-    tiles = (
-        replace(t, pose=Pose.of_outline(follow_up.pose.to_frame(t.outline, FRAME), t.shape))
-        for t in after.layout.tiles
-    )
-    # One legend serves both panes, so both take the comparison's unit.
-    unit = follow_up.unit
-    after = replace(after, layout=Layout(tuple(tiles)), anatomy=before.anatomy, unit=unit)
-    before = replace(before, unit=unit)
+def show_side_by_side(earlier: VisitState, later: VisitState, follow_up: FollowUp) -> None:
+    before, after, anatomy = follow_up.before, follow_up.after, follow_up.anatomy
     loci = _reported(follow_up)
     with st.container(horizontal=True, vertical_alignment="center"):
         name = st.selectbox(
@@ -95,7 +76,7 @@ def show_side_by_side(
         )
         restored = st.toggle("Restored")
         st.caption(f"Loci follow the earlier visit. {escape(describe_fovea(earlier))}")
-    markers = [Marker(*before.anatomy.fovea_xy, "Fovea")] + [
+    markers = [Marker(*anatomy.fovea_xy, "Fovea")] + [
         locus_marker(before, LOCUS_BY_NAME[n], n * (outcome in _NOTABLE), Outcome(outcome).colour)
         for n, outcome in loci["outcome"].items()
     ]
@@ -106,7 +87,7 @@ def show_side_by_side(
         montage_pane(state, overview, restored, str(state.visit.date), markers, limits)
         for state, overview in ((earlier, before), (later, after))
     ]
-    focus = name and (*before.anatomy.to_frame(LOCUS_BY_NAME[name].retinal_deg), _SPOT_WIDTH_PX)
+    focus = name and (*anatomy.to_frame(LOCUS_BY_NAME[name].retinal_deg), _SPOT_WIDTH_PX)
     viewer(panes, key="follow-up", height=420, show=("Cause",), focus=focus)
 
 

@@ -131,7 +131,7 @@ def show_quality_map(reading: Reading) -> None:
 
 def show_quadrants(reading: Reading) -> None:
     """What the whole montage shows, since a lesion can lie between the loci."""
-    if reading.quadrants is not None and not reading.quadrants.empty:
+    if reading.quadrants is not None:
         shares = reading.quadrants[Look.NO_CONES.value].sort_values(ascending=False)
         listed = ", ".join(f"{quadrant} {share:.1%}" for quadrant, share in shares.items())
         st.markdown(

@@ -43,12 +43,14 @@ def test_each_outcome():
     rng = np.random.default_rng(1)
     later = visit(rng, at_3T=0.7, at_4T=1.4, at_5T=np.nan)
     later.loc[later["locus"] == "7T", ["category", "density_per_mm2"]] = np.nan
+    later.loc[later["locus"] == "8T", ["category", "density_per_mm2"]] = 1, np.nan
     loci = compare_loci(visit(rng, at_6T=np.nan), later, [repeats(rng)], PER_MM2)
-    assert loci.loc[["3T", "4T", "5T", "6T", "7T"], "outcome"].tolist() == [
+    assert loci.loc[["3T", "4T", "5T", "6T", "7T", "8T"], "outcome"].tolist() == [
         Outcome.LOWER,
         Outcome.HIGHER,
         Outcome.LOST,
         Outcome.GAINED,
+        Outcome.NOT_REPEATED,
         Outcome.NOT_REPEATED,
     ]
     assert loci.loc["3T", "change"] == pytest.approx(-0.3, abs=0.08)
