@@ -19,7 +19,7 @@ from aocore.quality.categories import Cause
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.survey import SURVEY_MODEL, Survey
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
-from aocore.services.jobs import JobRun, background, enqueue, job, visit_changed
+from aocore.services.jobs import JobRun, background, enqueue_each, job, visit_changed
 from aocore.services.orientation import site_orientation
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store import analysis_files
@@ -78,10 +78,9 @@ def queue_missing(actor: Actor, *which: ColumnElement[bool], live: bool = False)
     """Queue the analysis of those that lack a current one, and their visits' rebuilding."""
     with actor.store.write() as db:
         images = db.execute(select(Image.id, Image.visit_id).where(*which, _lacks_analysis())).all()
-        for image in images:
-            enqueue(actor, analysis_job, image_id=image.id, live=live)
-        for visit_id in dict.fromkeys(image.visit_id for image in images):
-            visit_changed(actor, visit_id)
+        if images:
+            enqueue_each(actor, analysis_job, [{"image_id": image.id} for image in images], live)
+            visit_changed(actor, *(image.visit_id for image in images))
 
 
 def _lacks_analysis() -> ColumnElement[bool]:

@@ -8,11 +8,11 @@ import importlib
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sqlalchemy import func, select, update
+from sqlalchemy import Select, func, insert, select, update
 
 from aocore.services.access import Actor, Call, Permission, reads
 from aocore.store.tables import Image, Job, JobState
@@ -93,28 +93,47 @@ def enqueue(
     An argument named `image_id` or `visit_id` ties the job to that record, and a visit's jobs wait
     for those of its images.
     """
+    return enqueue_each(actor, function, [arguments], live=live)[0]
+
+
+def enqueue_each(
+    actor: Actor, function: Callable[..., Any], calls: Sequence[dict[str, Any]], live: bool = False
+) -> list[int]:
+    """Queue a job for each set of arguments, in a few statements however many there are."""
     kind = f"{function.__module__}:{function.__name__}"
-    encoded = json.dumps(arguments, sort_keys=True)
+    by_text = {json.dumps(arguments, sort_keys=True): arguments for arguments in calls}
+    waiting = (Job.kind == kind, Job.state == JobState.WAITING, Job.arguments.in_(_each(by_text)))
+    common = {"kind": kind, "title": _TITLES[function], "requested_by": actor.name, "live": live}
     with actor.store.write() as db:
-        queued = db.scalar(
-            select(Job).filter_by(kind=kind, arguments=encoded, state=JobState.WAITING)
-        ) or Job(kind=kind, title=_TITLES[function], arguments=encoded, requested_by=actor.name)
-        queued.live = live or bool(queued.live)
-        queued.image_id = arguments.get("image_id")
-        queued.visit_id = arguments.get("visit_id")
-        if queued.image_id is not None:
-            queued.visit_id = db.get_one(Image, queued.image_id).visit_id
-        db.add(queued)
-        db.flush()
-        return queued.id
+        known = set(db.scalars(select(Job.arguments).where(*waiting)))
+        new = [
+            {
+                "arguments": text,
+                **{key: call.get(key) for key in ("image_id", "visit_id")},
+                **common,
+            }
+            for text, call in by_text.items()
+            if text not in known
+        ]
+        if new:
+            db.connection().execute(insert(Job), new)
+        its_visit = select(Image.visit_id).where(Image.id == Job.image_id).scalar_subquery()
+        changes = {"live": Job.live | live, "visit_id": func.coalesce(its_visit, Job.visit_id)}
+        queued = update(Job).where(*waiting).values(changes).returning(Job.id)
+        return sorted(db.connection().scalars(queued))
 
 
-def visit_changed(actor: Actor, visit_id: int | None) -> None:
-    """Queue the rebuilding of all that is derived from a visit's images."""
-    if visit_id is not None:
+def _each(texts: Iterable[str]) -> Select:
+    """One bound value in place of a list, which SQLite limits in length."""
+    return select(func.json_each(json.dumps(list(texts))).table_valued("value"))
+
+
+def visit_changed(actor: Actor, *visit_ids: int | None) -> None:
+    """Queue the rebuilding of all that is derived from these visits' images."""
+    if calls := [{"visit_id": visit_id} for visit_id in visit_ids if visit_id is not None]:
         _import_declarations()
         for function in _ON_VISIT_CHANGE:
-            enqueue(actor, function, visit_id=visit_id)
+            enqueue_each(actor, function, calls)
 
 
 @reads(Permission.VIEW_RESULTS)

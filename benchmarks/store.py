@@ -1,0 +1,58 @@
+"""The store, the viewer's tiles and backups: on 500 subjects' rows, and on one real-sized tile."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from aocore.services import analyses, records, subjects, uploads
+from aocore.services.access import Actor, Role
+from aocore.services.jobs import progress_of
+from aocore.store.backup import make_backup
+from aocore.store.database import open_store
+from aocore.store.tables import Subject
+from aocore.ui import layers
+from aocore.ui.viewer import Picture
+from benchmarks.large_store import build_large_store
+
+_MB = 1e6
+
+
+def run() -> dict[str, float]:
+    figures: dict[str, float] = {}
+
+    def timed(label: str, work: Callable[[], object]) -> None:
+        start = time.perf_counter()
+        work()
+        figures[f"{label} (s)"] = time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(build_large_store(Path(folder) / "large")) as store:
+            actor = Actor(store, "benchmark", Role.ADMINISTRATOR)
+            timed("List 500 subjects' visits", lambda: subjects.list_visits(actor))
+            timed("List who they are", lambda: subjects.list_identities(actor, "benchmark"))
+            timed("Erase one of them", lambda: records.erase(actor, Subject, 250))
+            timed("Queue all 10,000 tiles anew", lambda: analyses.activate_model(actor, None))
+            timed("Progress of that queue", lambda: progress_of(actor))
+
+        with closing(open_store(Path(folder) / "small")) as store:
+            actor = Actor(store, "benchmark", Role.ADMINISTRATOR)
+            image_id = uploads.add_sample(actor)
+            analyses.analyse_image(actor, image_id)
+            figures["Disk for a tile and its results (MB)"] = (
+                sum(path.stat().st_size for path in store.files) / _MB
+            )
+            analysis = analyses.load_analysis(actor, image_id)
+            timed("Read a tile's analysis back", lambda: analyses.load_analysis(actor, image_id))
+            picture = Picture.of(analysis.restoration.pixels, analysis.scale.um_per_px)
+            timed("Viewer: one 512 px tile of pixels", lambda: picture.tile(512, 512, 1))
+            for layer in layers.all_layers(analysis.windows, analysis.cones, 65):
+                timed(f"Viewer: one {layer.name} tile", lambda at=layer: at.tile(512, 512, 1))
+            timed("Back up and verify that tile", lambda: make_backup(store, Path(folder) / "copy"))
+    return figures
+
+
+if __name__ == "__main__":
+    for label, value in run().items():
+        print(f"{label}: {value:.3g}")
