@@ -1,5 +1,7 @@
 """Visit: one eye on one day, from the montage down to single cones."""
 
+from functools import partial
+
 import streamlit as st
 
 from aocore.services.follow_up import followed_visits
@@ -66,5 +68,5 @@ with (
     if visit_id in followed_visits(actor).index:
         link_to("follow_up", "Follow-up", visit=visit_id)
     file_name = f"aocore-visit-{visit_id}-{state.code or 'unassigned'}-{state.visit.eye}.pdf"
-    download("Download PDF", lambda: visit_report(actor, visit_id, band), file_name)
+    download("Download PDF", partial(visit_report, actor, visit_id, band), file_name)
 show_open_locus(actor, visit_id, reading.unit)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from aocore.geometry import window_corners
-from aocore.quality.categories import Category
 from aocore.quality.model import GradingModel
 from aocore.quality.survey import Survey
 from aocore.quality.windows import DENSITY_COLUMNS, measure_windows
@@ -34,7 +33,7 @@ class Edit:
     x_px: float
     y_px: float
     size_px: int | None = None
-    category: Category | None = None
+    category: int | None = None
 
 
 def nearest_cone(cones_xy: np.ndarray, point_xy: Sequence[float], within_px: float) -> int | None:

@@ -110,7 +110,7 @@ class Layout:
         and in the result, zero means that nothing is there.
         """
         shape = shape or tuple(int(np.ceil(size / step_px)) for size in self.shape)
-        canvas = np.zeros(shape, dtype)
+        canvas: np.ndarray = np.zeros(shape, dtype)
         first_xy = np.add(corner_xy, (step_px - 1) / 2)
         for number in self.best_first:
             tile = self.tiles[number]

@@ -68,7 +68,7 @@ def stitch(textures: Sequence[Texture], nominal_xy: Sequence[np.ndarray | None])
             placement = Placement.UNKNOWN
         if group is members[0] and (len(group) > 1 or len(textures) == 1):
             placement = Placement.MATCHED
-        tiles |= {n: Tile(poses[n].shifted(shift), shapes[n], placement) for n in group}
+        tiles |= {n: Tile(poses[n].shifted(shift), shapes[n], placement) for n in group.tolist()}
     return Stitching(Layout.enclosing([tiles[n] for n in range(len(textures))]), mirrored)
 
 
@@ -106,7 +106,7 @@ def _match_pairs(
         counts[[a, b]] += 1
         if groups[a] != groups[b]:
             joining, pose_b = np.flatnonzero(groups == groups[b]), poses[b]
-            for n in joining:
+            for n in joining.tolist():
                 in_moving = pose_b.to_image(poses[n].outline(textures[n].shape), moving.shape)
                 in_fixed = match.pose.to_frame(in_moving, moving.shape)
                 outline = poses[a].to_frame(in_fixed, fixed.shape)
@@ -121,7 +121,7 @@ def _solve(group: np.ndarray, poses: list[Pose], shapes: Sequence[Shape], matche
     own = {pair: match for pair, match in matches.items() if pair[0] in column}
     if not own:
         return
-    mean_rotation_deg = np.mean([poses[n].rotation_deg for n in group])
+    mean_rotation_deg = float(np.mean([poses[n].rotation_deg for n in group]))
     for n in group:
         poses[n] = Pose.of_outline(
             rotate(poses[n].outline(shapes[n]), -mean_rotation_deg), shapes[n]

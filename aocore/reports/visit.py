@@ -3,6 +3,7 @@
 import io
 import textwrap
 import threading
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -11,6 +12,8 @@ from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.transforms import Bbox
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from aocore import palette
 from aocore.cones.normal import LEGRAS_SOURCE
@@ -28,7 +31,12 @@ _LINE_CHARACTERS = 138
 _BAND_COLOUR = "#DDE3E8"
 _MUTED = "#555B63"
 # Real text, so that it can be searched; and a dollar sign in a group's name is not mathematics.
-_STYLE = {"font.size": 7.5, "pdf.fonttype": 42, "text.parse_math": False, "axes.linewidth": 0.6}
+_STYLE: dict[Any, Any] = {
+    "font.size": 7.5,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+    "axes.linewidth": 0.6,
+}
 _DRAWING = threading.Lock()  # Matplotlib's style is global.
 
 
@@ -77,7 +85,7 @@ def _montage(axes: Axes, overview: Overview | None) -> None:
         )
         marks.set(facecolor=shown.colour, alpha=alpha, rasterized=True)
         axes.add_collection(marks, autolim=False)
-    lines = {"scalex": False, "scaley": False}
+    lines: dict[str, Any] = {"scalex": False, "scaley": False}
     for tile in overview.layout.tiles:
         if tile.placement is not Placement.MATCHED:
             axes.plot(*tile.outline[[0, 1, 2, 3, 0]].T, "--", c=palette.VERMILION, lw=1, **lines)
@@ -87,17 +95,16 @@ def _montage(axes: Axes, overview: Overview | None) -> None:
         axes.plot(*loci_xy[imaged].T, "s", ms=2.5, mfc="none", mec="white", mew=0.5, **lines)
         axes.plot(*anatomy.fovea_xy, "+", c=palette.YELLOW, ms=9, mew=1.3, **lines)
         _sides(axes, anatomy.axes, "white")
-        bar = {"xytext": (anatomy.px_per_deg, 0.03), "xy": (0, 0.03)}
-        coordinates = ("data", "axes fraction")
-        line = {"arrowstyle": "-", "color": "white", "shrinkA": 0, "shrinkB": 0}
-        axes.annotate("", **bar, xycoords=coordinates, arrowprops=line, annotation_clip=False)
-        axes.annotate(" 1°", bar["xytext"], xycoords=coordinates, color="white", va="center")
+        bar = AnchoredSizeBar(
+            axes.transData, anatomy.px_per_deg, "1°", "lower left", 1, color="white", frameon=False
+        )
+        axes.add_artist(bar)
 
 
 def _sides(axes: Axes, signs: np.ndarray, colour: str) -> None:
     for meridian in Meridian:
         x, y = 0.5 + 0.475 * np.multiply(meridian.direction, signs) * (1, -1)
-        style = {"ha": "center", "va": "center", "weight": "bold", "color": colour}
+        style: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold", "color": colour}
         axes.text(x, y, meridian[0].upper(), transform=axes.transAxes, **style)
 
 
@@ -177,7 +184,7 @@ def _table(axes: Axes, reading: Reading) -> None:
         [[f"{Look.NO_CONES.colour}66" if c["no_cones"] else "white" for c in row] for row in rows],
         cellLoc="center",
         colLabels=[f"{d}°" for d in degrees],
-        bbox=(0, 0, 1, 1),
+        bbox=Bbox.unit(),
     )
     table.auto_set_font_size(False)
     for (row, _), cell in table.get_celld().items():

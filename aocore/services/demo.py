@@ -100,7 +100,7 @@ def exported_files(
 ) -> Iterator[tuple[str, bytes]]:
     """A sitting's shots as the camera would name and save them."""
     for minute, shot in enumerate(shots):
-        temporal_deg, superior_deg = shot.aim_deg * fundus_axes(eye) + 0.0
+        temporal_deg, superior_deg = fundus_axes(eye) * shot.aim_deg + 0.0  # Never -0.0.
         taken_at = start + dt.timedelta(minutes=minute)
         name = ShotName(eye, taken_at, temporal_deg, superior_deg, 30.0, patient)
         yield shot_file_name(name), png_bytes(shot.pixels)

@@ -42,7 +42,8 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
         if next(iter(members.values())).image.kind == ImageKind.TILE:
             check_tile_count(len(members))
 
-        files, previews, textures = {}, {}, []
+        files, previews = {}, {}
+        textures: list[Texture] = []
         prepared = in_threads(lambda n: _prepare(run, before, n, restitch), members)
         for done, (image_id, (data, texture)) in enumerate(zip(members, prepared, strict=True)):
             run.progress(0.6 * done / len(members), f"tile {done + 1} of {len(members)}")

@@ -78,7 +78,7 @@ def revise_visit(
                 write_state(db, after)
                 db.execute(delete(ProtocolWindow).filter_by(visit_id=visit_id))
                 if rows:
-                    db.execute(insert(ProtocolWindow.__table__), rows)
+                    db.execute(insert(ProtocolWindow).execution_options(render_nulls=True), rows)
                 if audit:
                     actor.record(audit, f"visit {visit_id}")
                 return

@@ -16,7 +16,6 @@ from aocore.montage.layout import Layout, Placement, Tile
 from aocore.montage.protocol import Orientation, fundus_axes
 from aocore.montage.sampling import Anatomy
 from aocore.optics.magnification import nominal_px_per_deg
-from aocore.quality.categories import Category
 from aocore.registration import Pose
 from aocore.services.access import Call, Permission, reads
 from aocore.services.orientation import site_orientation
@@ -152,7 +151,7 @@ class VisitState:
 
     def edits_of(self, image_id: int) -> list[Edit]:
         return [
-            Edit(Action(e.action), e.x_px, e.y_px, e.size_px, e.category and Category(e.category))
+            Edit(Action(e.action), e.x_px, e.y_px, e.size_px, e.category)
             for e in self.standing_edits
             if e.image_id == image_id
         ]

@@ -10,9 +10,9 @@ from aocore.services.follow_up import FollowUp
 from aocore.services.visit_reading import describe_fovea
 from aocore.services.visit_state import VisitState
 from aocore.ui.layers import density_of
-from aocore.ui.montage_view import locus_marker, montage_pane
+from aocore.ui.montage_view import locus_marker, marker_at, montage_pane
 from aocore.ui.text import escape
-from aocore.ui.viewer import Marker, viewer
+from aocore.ui.viewer import viewer
 
 _NOTABLE = (Outcome.LOWER, Outcome.HIGHER, Outcome.LOST)
 _SPOT_WIDTH_PX = 250
@@ -76,8 +76,8 @@ def show_side_by_side(earlier: VisitState, later: VisitState, follow_up: FollowU
         )
         restored = st.toggle("Restored")
         st.caption(f"Loci follow the earlier visit. {escape(describe_fovea(earlier))}")
-    markers = [Marker(*anatomy.fovea_xy, "Fovea")] + [
-        locus_marker(before, LOCUS_BY_NAME[n], n * (outcome in _NOTABLE), Outcome(outcome).colour)
+    markers = [marker_at(anatomy.fovea_xy, "Fovea")] + [
+        locus_marker(anatomy, LOCUS_BY_NAME[n], outcome in _NOTABLE, Outcome(outcome).colour)
         for n, outcome in loci["outcome"].items()
     ]
     first = density_of(before.windows)[0]

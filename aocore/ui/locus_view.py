@@ -21,8 +21,9 @@ from aocore.services.visit_reading import tile_pixels
 from aocore.services.visit_state import VisitState, visit_state
 from aocore.services.window_edits import Box
 from aocore.ui import layers
+from aocore.ui.montage_view import WHITE, marker_at
 from aocore.ui.text import escape
-from aocore.ui.viewer import Marker, Pane, Picture, viewer
+from aocore.ui.viewer import Pane, Picture, viewer
 from aocore.ui.viewer.tiles import grey_range_of
 
 NO_LOCUS = "unplaced"
@@ -33,12 +34,16 @@ def open_locus(name: str) -> None:
     st.query_params["locus"] = name
 
 
+def _close_locus() -> None:
+    st.query_params.pop("locus", None)
+
+
 def show_open_locus(actor: Actor, visit_id: int, unit: DensityUnit) -> None:
     """The locus that the address names, so that a reload comes back to it."""
     name = st.query_params.get("locus")
     if name in LOCUS_BY_NAME or name == NO_LOCUS:
         title = LOCUS_BY_NAME[name].label if name in LOCUS_BY_NAME else "Windows without a locus"
-        dialog = st.dialog(title, width="large", on_dismiss=lambda: st.query_params.pop("locus"))
+        dialog = st.dialog(title, width="large", on_dismiss=_close_locus)
         dialog(_locus)(actor, visit_id, name, unit)
 
 
@@ -169,9 +174,9 @@ def _window_viewer(
     # Detections in a poor window are not shown as cones.
     layer = layers.cones(marks.assign(measurable=windows.loc[chosen, "look"] == Look.RESOLVED))
     layer = replace(layer, legend=((palette.YELLOW, "cone mark in this window"),))
-    marker = Marker(*box.centre_xy, chosen, "#FFFFFF", box.size_px)
+    marker = marker_at(box.centre_xy, chosen, WHITE, box.size_px)
     pane = Pane(picture, layers=[layer], markers=[marker])
-    focus = (*box.centre_xy, 1.6 * box.size_px)
+    focus = (marker.x, marker.y, 1.6 * box.size_px)
     click = viewer([pane], key="window", height=400, show=("Cones",), focus=focus)
     if click and editing:
         window_edits.toggle_cone(actor, state, box, (click.x, click.y))

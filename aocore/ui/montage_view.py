@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from aocore import palette
+from aocore.geometry import WINDOW_UM
 from aocore.montage.edits import edited_cones
 from aocore.montage.layout import Placement
 from aocore.montage.overview import Overview
-from aocore.montage.protocol import LOCI, Locus
+from aocore.montage.protocol import CORNER_OFFSET_UM, LOCI, Locus
+from aocore.montage.sampling import Anatomy
 from aocore.quality.windows import counted_cones
 from aocore.services.caches import erasable_cache
 from aocore.services.visit_state import VisitState
@@ -19,8 +21,7 @@ from aocore.ui import layers
 from aocore.ui.viewer import Marker, Pane, Picture
 from aocore.ui.viewer.tiles import Layer
 
-# The square that a locus's five windows fill is two windows wide.
-_LOCUS_WINDOWS = 2
+WHITE = "#FFFFFF"
 _LABELLED_DEG = (4, 8)
 
 
@@ -42,29 +43,32 @@ def montage_pane(
     return Pane(picture, title, _layers(state, overview, density_limits), markers)
 
 
-def locus_marker(overview: Overview, locus: Locus, label: str, colour: str) -> Marker:
-    assert overview.anatomy
-    x, y = overview.anatomy.to_frame(locus.retinal_deg)
-    return Marker(x, y, label, colour, _LOCUS_WINDOWS * overview.scale.window_px)
+def marker_at(
+    point_xy: np.ndarray, label: str, colour: str = palette.YELLOW, size_px: float | None = None
+) -> Marker:
+    return Marker(point_xy[0], point_xy[1], label, colour, size_px)
+
+
+def locus_marker(anatomy: Anatomy, locus: Locus, labelled: bool, colour: str) -> Marker:
+    size_px = (WINDOW_UM + 2 * CORNER_OFFSET_UM) / anatomy.um_per_px
+    return marker_at(anatomy.to_frame(locus.retinal_deg), locus.name * labelled, colour, size_px)
 
 
 def visit_markers(state: VisitState, overview: Overview) -> list[Marker]:
     """The fovea, the imaged loci, and the tiles that did not match."""
     markers = [
-        Marker(*tile.centre, f"Image {image_id}: not matched", palette.VERMILION, min(tile.shape))
+        marker_at(tile.centre, f"Image {image_id}: not matched", palette.VERMILION, min(tile.shape))
         for image_id, tile in zip(state.tile_ids, overview.layout.tiles, strict=True)
         if tile.placement is not Placement.MATCHED
     ]
     if anatomy := overview.anatomy:
         loci_xy = anatomy.to_frame(np.array([locus.retinal_deg for locus in LOCI[1:]]))
         markers += [
-            locus_marker(
-                overview, locus, locus.name * (locus.eccentricity_deg in _LABELLED_DEG), "#FFFFFF"
-            )
+            locus_marker(anatomy, locus, locus.eccentricity_deg in _LABELLED_DEG, WHITE)
             for locus, imaged in zip(LOCI[1:], overview.layout.covers(loci_xy), strict=True)
             if imaged
         ]
-        markers.append(Marker(*anatomy.fovea_xy, "Fovea"))
+        markers.append(marker_at(anatomy.fovea_xy, "Fovea"))
     return markers
 
 

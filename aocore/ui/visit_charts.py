@@ -48,19 +48,21 @@ def quality_map(reading: Reading) -> go.Figure:
         hoverlabel={"bgcolor": "white"},
         showlegend=False,
     )
+    labels = []
     for meridian in Meridian:
-        x_sign, y_sign = np.multiply(meridian.direction, reading.axes)
-        figure.add_annotation(
-            x=8.6 * x_sign - 2.6 * abs(y_sign),
-            y=9.8 * y_sign - 1.2 * abs(x_sign),
-            text=meridian.value,
-        )
-        for degrees in range(2, FURTHEST_LOCUS_DEG + 1, 2):
-            x_deg, y_deg = degrees * x_sign + 1.2 * abs(y_sign), degrees * y_sign + abs(x_sign)
-            figure.add_annotation(x=x_deg, y=y_deg, text=f"{degrees}°", font={"size": 10})
+        along = np.multiply(meridian.direction, reading.axes)
+        beside = np.abs(along[::-1])
+        labels.append((*(along * (8.6, 9.8) - beside * (2.6, 1.2)), meridian.value))
+        labels += [
+            (*(along * degrees + beside * (1.2, 1)), f"{degrees}°")
+            for degrees in range(2, FURTHEST_LOCUS_DEG + 1, 2)
+        ]
+    x, y, text = zip(*labels, strict=True)
+    figure.add_scatter(
+        x=x, y=y, text=text, mode="text", textfont_color=_MUTED, hoverinfo="skip", showlegend=False
+    )
     reach = FURTHEST_LOCUS_DEG + 0.7
     hidden = {"visible": False, "fixedrange": True}
-    figure.update_annotations(showarrow=False, font_color=_MUTED)
     return figure.update_layout(
         xaxis={**hidden, "range": (-reach, reach), "constrain": "domain"},
         yaxis={**hidden, "range": (reach, -reach), "scaleanchor": "x", "constrain": "domain"},
@@ -99,19 +101,8 @@ def density_chart(reading: Reading, band: Band) -> go.Figure:
                 hoverinfo="text",
             ),
         ]
-        _add_panel(figure, column, traces)
-        for locus in loci.itertuples():
-            unseen = f'<b><span style="color:{Look.NO_CONES.colour}">{locus.no_cones}</span></b>'
-            figure.add_annotation(
-                x=locus.eccentricity_deg,
-                y=0,
-                yanchor="bottom",
-                text=f"{locus.measurable}<br>{unseen if locus.no_cones else 0}",
-                showarrow=False,
-                xref=f"x{column}",
-                yref=f"y{column}",
-            )
-    figure.update_yaxes(rangemode="tozero", tickformat=",")
+        _add_panel(figure, column, [*traces, _counts_under(loci)])
+    figure.update_yaxes(range=(0, None), tickformat=",")
     return figure.update_yaxes(title={"text": reading.unit.label, "standoff": 12}, col=1)
 
 
@@ -167,10 +158,30 @@ def _by_meridian() -> go.Figure:
 
 def _add_panel(figure: go.Figure, column: int, traces: list[go.Scatter]) -> None:
     """Each kind of trace enters the legend once, and only if it has points."""
+    listed = {trace.name for trace in figure.data if trace.showlegend} | {None}
     for trace in traces:
-        listed = any(t.name == trace.name and t.showlegend for t in figure.data)
-        trace.update(legendgroup=trace.name, showlegend=bool(len(trace.x)) and not listed)
-        figure.add_trace(trace if len(trace.x) else trace.update(x=[None], y=[None]), 1, column)
+        trace.legendgroup = trace.name
+        trace.showlegend = bool(len(trace.x)) and trace.name not in listed
+        if not len(trace.x):  # Plotly hides a panel that has no point at all.
+            trace.x = trace.y = [None]
+    figure.add_traces(traces, 1, column)
+
+
+def _counts_under(loci: pd.DataFrame) -> go.Scatter:
+    unseen = f'<b><span style="color:{Look.NO_CONES.colour}">{{}}</span></b>'
+    text = [
+        f"{locus.measurable}<br>{unseen.format(locus.no_cones) if locus.no_cones else 0}"
+        for locus in loci.itertuples()
+    ]
+    return go.Scatter(
+        x=loci["eccentricity_deg"],
+        y=np.zeros(len(loci)),
+        text=text,
+        mode="text",
+        textposition="top center",
+        hoverinfo="skip",
+        showlegend=False,
+    )
 
 
 def _band(x: pd.Series, low: pd.Series, high: pd.Series, name: str) -> go.Scatter:

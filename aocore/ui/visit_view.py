@@ -204,11 +204,16 @@ def show_orientation(actor: Actor, state: VisitState) -> None:
 
 def _choose_tile(actor: Actor, state: VisitState, loose: list[int]) -> int:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        hidden = {"label_visibility": "collapsed"}
         labels = {n: state.images[n].image.label for n in loose}
-        image_id = st.selectbox("Tile", loose, format_func=labels.__getitem__, width=220, **hidden)
+        image_id = st.selectbox(
+            "Tile", loose, format_func=labels.__getitem__, width=220, label_visibility="collapsed"
+        )
         step_px = st.selectbox(
-            "Step", (100, 10, 1), format_func="{} px".format, width=100, **hidden
+            "Step",
+            (100, 10, 1),
+            format_func="{} px".format,
+            width=100,
+            label_visibility="collapsed",
         )
         for arrow, direction in _ARROWS.items():
             by_xy = np.multiply(direction, step_px)
