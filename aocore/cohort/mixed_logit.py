@@ -38,7 +38,8 @@ class Trials:
         keys = [pd.factorize(subject)[0], *design.T]
         pooled = pd.Series(outcome, dtype=float).groupby(keys).agg(["sum", "size"])
         rows = pooled.index.to_frame().to_numpy(float)
-        return cls(rows[:, 1:], *pooled.to_numpy(float).T, rows[:, 0].astype(np.intp))
+        events, trials = pooled.to_numpy(float).T
+        return cls(rows[:, 1:], events, trials, rows[:, 0].astype(np.intp))
 
     def sum_by_subject(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, np.flatnonzero(np.diff(self.subject, prepend=-1)))

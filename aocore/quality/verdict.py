@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 import pandas as pd
 
@@ -16,7 +17,9 @@ EXCUSED_VESSEL_SHARE = 0.15
 DEFAULT_KEEP_SHARE = 0.5
 # A shot centred on the fovea has 21% of its area beyond 2°, all in its corners.
 _LEAST_JUDGED_SHARE = 0.25
-SHARP_STREHL = 0.3
+# About the estimated Strehl ratio at which simulated shots of 3 to 6° become half usable.
+SHARP_STREHL = 0.4
+_CLOSE_SCORES = 0.02
 
 
 class Decision(StrEnum):
@@ -89,6 +92,9 @@ class Verdict:
     def rank(self) -> tuple[bool, float]:
         """Ranks shots of one place. Blur separates those that the usable area cannot."""
         return self.decision is Decision.KEEP, (self.usable_share or 0) + (self.strehl or 0)
+
+    def is_about_as_good(self, other: Self) -> bool:
+        return self.decision is other.decision and abs(self.rank[1] - other.rank[1]) < _CLOSE_SCORES
 
 
 def judge_shot(

@@ -185,7 +185,7 @@ def _verdict(row: CheckedShot) -> Verdict:
 
 def _are_repeats(one: Shot, other: Shot) -> bool:
     here, there = one.image.fixation_deg, other.image.fixation_deg
-    if here is None or there is None:
+    if here is None or there is None or None in (one.image.focus, other.image.focus):
         return False
     of_cones = Decision.NOT_CONES not in (one.verdict.decision, other.verdict.decision)
     return of_cones and np.allclose(here, there, atol=_SAME_PLACE_DEG)

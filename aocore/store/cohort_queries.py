@@ -62,7 +62,8 @@ def protocol_windows(
 ) -> pd.DataFrame:
     """The windows of those visits that are up to date; all their columns unless some are named."""
     # Written into the statement, since SQLite limits the number of parameters.
-    ids = bindparam("ids", visits.visit_id[~visits.pending].tolist(), literal_execute=True)
+    current: list[int] = visits.visit_id[~visits.pending].tolist()
+    ids = bindparam("ids", current, literal_execute=True)
     table = ProtocolWindow.__table__
     query = (
         select(*(table.c[columns] if columns else table.c))

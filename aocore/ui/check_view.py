@@ -13,8 +13,9 @@ from aocore.montage.protocol import fundus_axes
 from aocore.quality.coverage import Aim, LocusState, next_aim
 from aocore.quality.verdict import Decision, Verdict, retaking_is_futile
 from aocore.services.access import Actor
-from aocore.services.analyses import load_original, load_windows
+from aocore.services.analyses import load_windows
 from aocore.services.check import Shot, Sitting
+from aocore.services.images import load_image
 from aocore.services.orientation import site_orientation
 from aocore.ui import layers
 from aocore.ui.viewer import Pane, Picture, viewer
@@ -67,7 +68,7 @@ def show_verdict(sitting: Sitting) -> None:
 def show_quality_map(actor: Actor, shot: Shot) -> None:
     place = f" · {_fixation(shot.image.fixation_deg)}" if shot.image.fixation_deg else ""
     st.header(f"Shot {shot.number}{place}", anchor=False)
-    image, windows = load_original(actor, shot.image.id), load_windows(actor, shot.image.id)
+    image, windows = load_image(actor, shot.image.id), load_windows(actor, shot.image.id)
     fills = [layer(windows, image.scale.window_px) for layer in (layers.quality, layers.cause)]
     picture = Picture.of(image.pixels, image.scale.um_per_px, key=shot.image.sha256)
     viewer(
@@ -109,7 +110,7 @@ def _coverage_map(sitting: Sitting, eye: str, aim: Aim | None) -> go.Figure:
             marker = {"color": colour, "symbol": symbol, "size": 120 / reach}
             marker["line"] = {"color": colour, "width": 2}
             figure.add_scatter(x=x, y=y, mode="markers", name=name, marker=marker)
-    x, y = np.transpose([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)] * to_page * (reach - 0.8))
+    x, y = (np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]) * to_page * (reach - 0.8)).T
     figure.add_scatter(x=x, y=y, text=list("+TNSI"), mode="text", showlegend=False)
     if aim:
         (x0, y0), (x1, y1) = aim.retinal_deg * to_page + RTX1_FIELD_DEG / 2 * np.array([[-1], [1]])
@@ -136,7 +137,7 @@ def show_repeats(sitting: Sitting) -> None:
         rows = [
             {
                 "Shot": str(shot.number),
-                "Focus": f"{shot.image.focus:g}" if shot.image.focus is not None else "",
+                "Focus": f"{shot.image.focus:g}",
                 "Verdict": f"{shot.verdict.decision}, {_usable(shot.verdict)}",
             }
             for shot in sitting.repeats[:_REPEATS_SHOWN]
@@ -148,12 +149,16 @@ def show_repeats(sitting: Sitting) -> None:
 
 
 def _show_best_focus(ranked: list[Shot]) -> None:
-    series = {shot.image.focus for shot in ranked if shot.image.focus is not None}
     best = ranked[0]
-    if len(series) > 1 and best.image.focus is not None:
-        st.markdown(f"#### Best focus so far: {best.image.focus:g}")
-        if best.image.focus in (min(series), max(series)) and best.verdict.problem:
-            st.caption("That is the end of the series, so one step further may be better.")
+    rivals = [shot for shot in ranked if shot.image.focus != best.image.focus]
+    if not rivals:
+        return
+    if best.verdict.is_about_as_good(ranked[-1].verdict):
+        st.markdown("#### No focus stands out yet")
+        return
+    st.markdown(f"#### Best focus so far: {best.image.focus:g}")
+    if best.verdict.is_about_as_good(rivals[0].verdict):
+        st.caption(f"Focus {rivals[0].image.focus:g} is about as good.")
 
 
 def _usable(verdict: Verdict) -> str:

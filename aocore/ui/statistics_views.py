@@ -53,7 +53,10 @@ class Cohort:
         windows = graded_windows(self.actor, self.source, self.selection, measures)
         if windows.empty:
             if self.source == HUMAN_REFERENCE:
-                st.info("None of these visits has a settled human grade within these filters.")
+                st.info(
+                    "None of these visits has a settled human grade within these filters. Model "
+                    "grades can be chosen above once a visit has protocol windows."
+                )
                 link_to("studies", "Start a grading study")
             else:
                 st.info("None of these visits has a protocol window within these filters.")

@@ -1,6 +1,6 @@
 """Keep or retake, and the best of a focus series, on simulated tiles and the real rtx1 sites."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from aocore.simulation.scene import View, render
 from aocore.simulation.sitting import UM_PER_DEG, Sitting
 from aocore.validation.table import Table
 
-ECCENTRICITIES_DEG = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10)
+_ECCENTRICITIES_DEG = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10)
 # Aberration (µm RMS) and noise (of a cone's peak), each drawn from its range.
 CONDITIONS = {
     "good": ((0.03, 0.09), (0.015, 0.04)),
@@ -30,15 +30,16 @@ FOCUS_STEP_UM = 0.08
 _DEFOCUS_NOLL = 4
 _FOCUS_STEPS = 5
 _PLACES = 25
-_SERIES = 40
-_SERIES_SIZE_PX = RTX1_EXPORT_PX // 2
+_SERIES = 30
 
 Centre = tuple[float, float]
 
 
 def validate(data_dir: Path) -> list[Table]:
-    shots = judge_simulated(np.random.default_rng(0), _PLACES)
-    series = name_best_focus(np.random.default_rng(1), _SERIES, _SERIES_SIZE_PX)
+    shots = judge_simulated(np.random.default_rng(0), np.resize(_ECCENTRICITIES_DEG, _PLACES))
+    series = name_best_focus(
+        np.random.default_rng(1), np.resize(_ECCENTRICITIES_DEG, _SERIES), RTX1_EXPORT_PX
+    )
     by_condition = shots.groupby("condition", sort=False).agg(
         Tiles=("right", "size"),
         **{"Right verdicts": ("right", "sum"), "Judged by blur": ("by_blur", "sum")},
@@ -54,7 +55,7 @@ def validate(data_dir: Path) -> list[Table]:
         ),
         Table(
             "The best of a focus series",
-            f"Simulated five-step series of 2° fields, from the fovea to 10°, with {FOCUS_STEP_UM} "
+            f"Simulated five-step series of whole tiles, from 0 to 10°, with {FOCUS_STEP_UM} "
             "µm RMS of defocus a step. The best step has the highest true Strehl ratio.",
             pd.DataFrame(
                 {
@@ -80,11 +81,11 @@ def judge_file(path: Path) -> Verdict:
 
 
 def judge_simulated(
-    rng: np.random.Generator, places: int, size_px: int = RTX1_EXPORT_PX
+    rng: np.random.Generator, eccentricities_deg: Iterable[float], size_px: int = RTX1_EXPORT_PX
 ) -> pd.DataFrame:
     """Two good and two poor shots of each place."""
     rows = []
-    for centre_deg, scene in _scenes(rng, places, size_px):
+    for centre_deg, scene in _scenes(rng, eccentricities_deg, size_px):
         for condition in ("good", "good", "blurred", "noisy"):
             rms_um, noise = (rng.uniform(*span) for span in CONDITIONS[condition])
             verdict = _shoot(scene, Camera(random_psf(rng, rms_um), noise), centre_deg, rng)
@@ -100,10 +101,12 @@ def judge_simulated(
     return pd.DataFrame(rows)
 
 
-def name_best_focus(rng: np.random.Generator, count: int, size_px: int) -> pd.DataFrame:
+def name_best_focus(
+    rng: np.random.Generator, eccentricities_deg: Iterable[float], size_px: int
+) -> pd.DataFrame:
     """For each series, the step that is truly sharpest and the one that ranks first."""
     rows = []
-    for centre_deg, scene in _scenes(rng, count, size_px):
+    for centre_deg, scene in _scenes(rng, eccentricities_deg, size_px):
         others, optics = random_aberrations(rng, rng.uniform(0.03, 0.09)), random_optics(rng)
         in_focus = rng.integers(_FOCUS_STEPS) + rng.uniform(-0.25, 0.25)
         psfs = [
@@ -122,9 +125,9 @@ def name_best_focus(rng: np.random.Generator, count: int, size_px: int) -> pd.Da
 
 
 def _scenes(
-    rng: np.random.Generator, count: int, size_px: int
+    rng: np.random.Generator, eccentricities_deg: Iterable[float], size_px: int
 ) -> Iterator[tuple[Centre, np.ndarray]]:
-    for eccentricity_deg in np.resize(ECCENTRICITIES_DEG, count):
+    for eccentricity_deg in eccentricities_deg:
         angle = rng.uniform(0, 2 * np.pi)
         x, y = eccentricity_deg * np.cos(angle), eccentricity_deg * np.sin(angle)
         eye = grow_eye(rng, Sitting([(x, y)], gaze_sd_deg=0, size_px=size_px).bounds_um)

@@ -73,6 +73,8 @@ def test_a_vessel_shot_is_not_a_cone_image_unless_it_shows_cones():
 def test_blur_ranks_shots_with_the_same_usable_area():
     sharp, soft = (judge_shot(windows(good=100), strehl) for strehl in (0.6, 0.4))
     assert sharp.rank > soft.rank
+    assert not sharp.is_about_as_good(soft)
+    assert sharp.is_about_as_good(judge_shot(windows(good=100), 0.59))
 
 
 def test_retaking_is_futile_only_after_two_sharp_poor_shots():
