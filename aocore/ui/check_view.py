@@ -21,11 +21,13 @@ from aocore.ui import layers
 from aocore.ui.viewer import Pane, Picture, viewer
 from aocore.ui.widgets import link_to
 
+_NEUTRAL = "#555B66"
 _HEADLINES = {
     Decision.KEEP: ("KEEP", palette.BLUE),
     Decision.RETAKE: ("RETAKE", palette.VERMILION),
-    Decision.NOT_CONES: ("NOT A CONE IMAGE", "#555B66"),
+    Decision.NOT_CONES: ("NOT A CONE IMAGE", _NEUTRAL),
 }
+_MOVE_ON = ("MOVE ON", "#A34D7E")
 _MARKS = {
     LocusState.DONE: ("done", palette.BLUE, "circle"),
     LocusState.POOR: ("poor", palette.ORANGE, "x"),
@@ -36,7 +38,7 @@ _PANEL_PX = 330
 _REPEATS_SHOWN = 5
 
 
-def show_banner(headline: str, reason: str, advice: str = "", colour: str = "#555B66") -> None:
+def show_banner(headline: str, reason: str, advice: str = "", colour: str = _NEUTRAL) -> None:
     size_px = 88 if len(headline) < 9 else 46
     st.html(
         f'<div role="status" style="background:{colour};color:white;border-radius:12px;'
@@ -58,10 +60,11 @@ def show_verdict(sitting: Sitting) -> None:
         advice = f"Judged by blur: too little of this shot can show cones. {advice}"
     best = sitting.repeats[0]
     if retaking_is_futile([shot.verdict for shot in sitting.repeats]):
-        headline, colour = "MOVE ON", "#A34D7E"
+        headline, colour = _MOVE_ON
         advice = "Repeats here were sharp too, so retaking will not help. The shots are stored."
     elif verdict.decision is Decision.RETAKE and best.verdict.decision is Decision.KEEP:
-        advice = f"Shot {best.number} of this place is good, so this one is not needed."
+        headline, colour = _MOVE_ON
+        advice = f"This shot is poor, but shot {best.number} of this place is good."
     show_banner(headline, reason, advice, colour)
 
 
