@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +13,9 @@ from aocore.io.loading import load_image
 from aocore.services.subject_sheet import read_subject_sheet
 from aocore.simulation.samples import simulated_tile
 from aocore.validation.frames import SENSOR_SCALE, simulate_stack
+from benchmarks.restoration import best_seconds
 
 _BATCH = 20
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def command(*arguments: object) -> tuple[float, float]:
@@ -61,11 +55,11 @@ def run() -> dict[str, float]:
             "aocore analyze, one tile from cold (s)": one_s,
             f"aocore analyze, per tile in a batch of {_BATCH} (s)": batch_s / _BATCH,
             f"aocore analyze, batch of {_BATCH}, peak memory (MB)": batch_mb,
-            "Read a 16 bit tile (s)": seconds(lambda: load_image(first)),
-            "Average 40 raw frames of 750 px (s)": seconds(
-                lambda: load_image(stack, um_per_px=SENSOR_SCALE.um_per_px)
+            "Read a 16 bit tile (s)": best_seconds(lambda: load_image(first)),
+            "Average 40 raw frames of 750 px (s)": best_seconds(
+                lambda: load_image(stack, um_per_px=SENSOR_SCALE.um_per_px), repeats=1
             ),
-            "Read a subject sheet of 10,000 rows (s)": seconds(
+            "Read a subject sheet of 10,000 rows (s)": best_seconds(
                 lambda: read_subject_sheet(sheet.encode())
             ),
         }

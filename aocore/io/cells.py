@@ -17,6 +17,7 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
+_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(?:\.(?!\d{3}$)\d+)?", re.ASCII)
 _TIME_OF_DAY = re.compile(r"[ T]\d{1,2}:\d\d.*")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _EXCEL_EPOCH = date(1899, 12, 30)
@@ -38,6 +39,8 @@ def number_readings(cell: Cell, units: tuple[str, ...] = ()) -> dict[str, float]
     """The value under each decimal mark that fits: `1,234` is {".": 1234, ",": 1.234}."""
     if not isinstance(cell, str):
         return dict.fromkeys(".,", cell) if isinstance(cell, float) else {}
+    if _PLAIN_NUMBER.fullmatch(cell):  # Nearly every cell, so worth a short cut.
+        return dict.fromkeys("." if "." in cell else ".,", float(cell))
     text = unicodedata.normalize("NFKC", cell).casefold().replace("\u2212", "-")
     text = next((text.removesuffix(u).strip() for u in units if text.endswith(u)), text)
     readings = {}

@@ -131,7 +131,7 @@ def read_image_sheet(source: Source) -> ImageSheet:
 def check_image_sheet(names: Iterable[PurePath], sheet: ImageSheet) -> list[str]:
     """Refuse a row that could join two patients, and list the rows that name no file."""
     folders = defaultdict(set)
-    for name in names if sheet else ():
+    for name in names:
         folders[_key_for(name, sheet)].add(name.parent)
     for key, (row, details) in sheet.items():
         if details.patient_id and len(folders[key]) > 1:
@@ -162,7 +162,7 @@ def image_sheet_template(names: Sequence[PurePath]) -> pd.DataFrame:
 
 def _key_for(name: PurePath, sheet: ImageSheet) -> str | None:
     """The row that gives the most of the file's path."""
-    for start in range(len(name.parts)):
+    for start in range(len(name.parts) if sheet else 0):
         tail = PurePosixPath(*name.parts[start:])
         for spelling in (tail, tail.with_suffix("") if tail.name else tail):
             if (key := spelling.as_posix().casefold().lstrip("/")) in sheet:

@@ -3,6 +3,8 @@
 import datetime as dt
 import secrets
 import shutil
+import time
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path, PurePath
 from typing import Any
@@ -19,13 +21,17 @@ from aocore.store.database import reporting_faults
 from aocore.store.tables import Job, utc_now
 
 _TITLE = "Importing"
+_UPLOADS = "uploads"
+# A younger folder may still be filling, for a job that is about to be queued.
+_ABANDONED_AFTER_S = 600
 
 
 @runs(Permission.IMPORT)
 def start_import(actor: Actor, request: ImportRequest) -> int:
     """Queue an import. Uploads wait in the data folder, under numbers, until it ends."""
     plan = request.plan()
-    holding = actor.store.folder / "uploads" / secrets.token_hex(8)
+    _remove_abandoned_uploads(actor)
+    holding = actor.store.folder / _UPLOADS / secrets.token_hex(8)
 
     def on_disk(source: Source | None, name: str) -> str | None:
         if isinstance(source, bytes):
@@ -58,6 +64,17 @@ def latest_import(call: Call) -> int | None:
     theirs = select(Job.id).filter_by(title=_TITLE, requested_by=call.name)
     recent = Job.ended_at.is_(None) | (Job.ended_at > utc_now() - dt.timedelta(days=1))
     return call.db.scalar(theirs.where(recent).order_by(Job.id.desc()).limit(1))
+
+
+def _remove_abandoned_uploads(actor: Actor) -> None:
+    """A crash can leave uploads that no job will ever import."""
+    with actor.store.read() as db:
+        wanted = "".join(db.scalars(select(Job.arguments).filter_by(title=_TITLE, ended_at=None)))
+    for folder in actor.store.folder.glob(f"{_UPLOADS}/*"):
+        with suppress(OSError):
+            is_old = time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S
+            if is_old and folder.name not in wanted:
+                shutil.rmtree(folder)
 
 
 @job(_TITLE)

@@ -1,3 +1,4 @@
+import os
 from datetime import date, datetime, timedelta
 from pathlib import PurePath
 
@@ -155,6 +156,8 @@ def test_crops_montages_and_stacks(actor, store):
 
 def test_a_job_imports_uploads_and_keeps_no_name(actor, store):
     sheet = (HEADER + "007,R,31.01.2024,healthy,,23.5,-1").encode()
+    (abandoned := store.folder / "uploads" / "left by a crash").mkdir(parents=True)
+    os.utime(abandoned, (0, 0))
     job_id = start_import(actor, request(shot("FAKEA_One_007"), subject_sheet=sheet))
     assert "FAKE" not in str(list(store.folder.rglob("*")))
     drain(store, workers=0)
