@@ -6,6 +6,7 @@ import tempfile
 from contextlib import closing
 from itertools import product
 from pathlib import Path
+from timeit import timeit
 from unittest.mock import patch
 
 import numpy as np
@@ -26,7 +27,7 @@ from aocore.simulation.sitting import Sitting, shoot
 from aocore.ui.montage_view import montage_pane, visit_markers
 from aocore.ui.viewer.tiles import TILE_PX
 from aocore.ui.visit_charts import density_chart, quality_map
-from benchmarks.files import command, seconds
+from benchmarks.files import command
 
 _LARGE_PX = 10_000
 _FIRST_VIEW_STEP_PX = 16
@@ -75,7 +76,7 @@ def run() -> dict[str, float]:
         actor = local_actor()
         with closing(actor.store):
             first_view(actor, 2)  # A running server has loaded its libraries.
-            view_s = seconds(lambda: first_view(actor, 1))
+            view_s = timeit(lambda: first_view(actor, 1), number=1)
             state = visit_state(actor, 1)
             box = window_edits.Box.of(stored_windows(actor, 1).dropna(subset="cone_count").iloc[0])
             band = published_band(read_visit(actor, state).unit)
@@ -98,7 +99,7 @@ def run() -> dict[str, float]:
                 "Its import's main process, peak memory (MB)": import_mb,
                 "Its first view alone (s)": view_s,
                 "aocore montage, 20 tiles (s)": stitch_s,
-                **{label: seconds(work) for label, work in clicks.items()},
+                **{label: timeit(work, number=1) for label, work in clicks.items()},
             }
 
 

@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from aocore.services.follow_up import followed_visits
-from aocore.services.visit_reading import read_visit, visit_report
-from aocore.services.visit_state import visit_state
+from aocore.services.subjects import list_visits
+from aocore.services.visit_reading import visit_report
 from aocore.ui import visit_view
 from aocore.ui.charts import show_figure
 from aocore.ui.locus_view import show_open_locus
@@ -21,18 +21,21 @@ title.title("Visit")
 with choice:
     visit_id = choose_visit(actor)
 if visit_id is None:
-    job_progress(actor)
+    if job_progress(actor).busy:
+        visit_view.rerun_when(lambda: list_visits(actor)["images"].any())
     st.stop()
 
 with st.container():
     busy = job_progress(actor, visit_id=visit_id).busy
-state = visit_state(actor, visit_id)
-reading = read_visit(actor, state) if state.is_current else None
-if reading is None or (reading.overview is None and reading.windows.empty):
-    if not busy:
+ready = visit_view.ready_reading(actor, visit_id)
+if ready is None:
+    if busy:
+        visit_view.rerun_when(partial(visit_view.ready_reading, actor, visit_id))
+    else:
         st.info("None of this visit's images has a current result to make a montage from.")
-        visit_view.show_images(actor, state)
+        visit_view.show_images(actor, visit_id)
     st.stop()
+state, reading = ready
 
 if reading.overview:
     left, right = st.columns([3, 2])
@@ -58,7 +61,7 @@ with chart:
 with st.expander("Patient factors and images"):
     st.write(escape(" · ".join(reading.facts)) or "No patient factors have been entered.")
     link_to("subjects", "Edit them", visit=visit_id)
-    visit_view.show_images(actor, state)
+    visit_view.show_images(actor, visit_id)
 with st.expander("The camera's orientation"):
     visit_view.show_orientation(actor, state)
 with (

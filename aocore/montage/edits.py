@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from aocore.geometry import window_corners
+from aocore.quality.categories import Category
 from aocore.quality.model import GradingModel
 from aocore.quality.survey import Survey
-from aocore.quality.windows import DENSITY_COLUMNS, measure_windows
+from aocore.quality.windows import DENSITY_COLUMNS, Missing, measure_windows
 
 # Marks closer than this are one cone; the closest cones that the camera resolves are 5.5 µm apart.
 SAME_CONE_UM = 2.5
@@ -86,6 +87,7 @@ def measure_edited(
         )
         following = [*DENSITY_COLUMNS, "missing_reason"]
         windows[following] = corrected[following]
+        windows.loc[categories == Category.TRUNCATED, "missing_reason"] = Missing.TRUNCATED.value
     return windows.assign(
         left_px=corners[:, 0],
         top_px=corners[:, 1],

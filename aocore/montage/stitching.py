@@ -23,6 +23,8 @@ from aocore.registration import (
 MOST_TILES = 200
 # More matches than this add time and no precision, as in a long series of repeats.
 _ENOUGH_MATCHES = 10
+# Nearest tiles are tried first, so after this many misses a labelled tile will match no other.
+_ENOUGH_MISSES = 20
 _BEST_PRECISION_PX = 0.1
 
 Matches = dict[tuple[int, int], Match]
@@ -90,11 +92,14 @@ def _match_pairs(
     matches: Matches = {}
     poses = [Pose()] * len(textures)
     groups = np.arange(len(textures))
-    counts = np.zeros(len(textures), int)
+    counts, misses = np.zeros((2, len(textures)), int)
     for a, b in sorted(combinations(range(len(textures)), 2), key=distance):
         fixed, moving = textures[a], textures[b]
         if groups[a] != groups[b]:
+            if min(misses[a], misses[b]) >= _ENOUGH_MISSES and np.isfinite(distance((a, b))[0]):
+                continue
             match = register(fixed, moving)
+            misses[[a, b]] += match is None
         elif min(counts[a], counts[b]) < _ENOUGH_MATCHES:
             in_fixed = poses[a].to_image(poses[b].outline(moving.shape), fixed.shape)
             match = register_near(fixed, moving, Pose.of_outline(in_fixed, moving.shape))

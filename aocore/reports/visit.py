@@ -21,13 +21,13 @@ from aocore.montage.bands import Band
 from aocore.montage.findings import Look, looks, map_dots
 from aocore.montage.layout import Placement
 from aocore.montage.overview import Overview
-from aocore.montage.preview import THUMBNAIL_STEP_PX
 from aocore.montage.protocol import FURTHEST_LOCUS_DEG, LOCI, Meridian
 from aocore.montage.reading import NOT_CONE_LOSS, Reading
 
 _A4_INCHES = (8.27, 11.69)
 _LEFT, _RIGHT = 0.06, 0.94
 _LINE_CHARACTERS = 138
+_WIDEST_PICTURE_PX = 1200
 _BAND_COLOUR = "#DDE3E8"
 _MUTED = "#555B63"
 # Real text, so that it can be searched; and a dollar sign in a group's name is not mathematics.
@@ -73,7 +73,7 @@ def _montage(axes: Axes, overview: Overview | None) -> None:
         axes.text(0.5, 0.5, "This visit has no montage.", ha="center", color=_MUTED)
         return
     rows, columns = overview.layout.shape
-    step_px = THUMBNAIL_STEP_PX if max(rows, columns) > 4000 else 4
+    step_px = 2 ** (max(rows, columns) // _WIDEST_PICTURE_PX).bit_length()
     picture = np.ma.masked_equal(overview.picture(step_px=step_px), 0)
     axes.imshow(picture, cmap="gray", vmin=0, vmax=255, extent=(0, columns, rows, 0))
     axes.set(facecolor="#16181B", adjustable="datalim")

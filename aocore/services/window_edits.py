@@ -1,6 +1,7 @@
 """A clinician's corrections to one window. Each is saved at once, under their name."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,8 @@ class Box:
     size_px: int
 
     @classmethod
-    def of(cls, window: pd.Series) -> "Box":
-        return cls(*(int(window[name]) for name in cls.__dataclass_fields__))
+    def of(cls, window: pd.Series) -> Self:
+        return cls(*(int(window[field.name]) for field in fields(cls)))
 
     @property
     def centre_xy(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The parts of the Visit page."""
 
+from collections.abc import Callable
 from enum import StrEnum
 
 import numpy as np
@@ -17,8 +18,8 @@ from aocore.montage.reading import NOT_CONE_LOSS, Reading
 from aocore.services import montage
 from aocore.services.access import Actor, Permission
 from aocore.services.images import visit_images
-from aocore.services.visit_reading import groups_for_a_band, healthy_band
-from aocore.services.visit_state import VisitState
+from aocore.services.visit_reading import groups_for_a_band, healthy_band, read_visit
+from aocore.services.visit_state import VisitState, visit_state
 from aocore.ui.locus_view import NO_LOCUS, open_locus
 from aocore.ui.montage_view import montage_pane, visit_markers
 from aocore.ui.text import escape
@@ -34,6 +35,26 @@ class Tool(StrEnum):
     LOCUS = "Open a locus"
     FOVEA = "Move the fovea"
     TILE = "Move a tile"
+
+
+def ready_reading(actor: Actor, visit_id: int) -> tuple[VisitState, Reading] | None:
+    """The visit, once it has something current to show."""
+    state = visit_state(actor, visit_id)
+    if not state.is_current:
+        return None
+    reading = read_visit(actor, state)
+    return (state, reading) if reading.overview or len(reading.windows) else None
+
+
+def rerun_when(is_ready: Callable[[], object]) -> None:
+    """Show a result as soon as it is there, while other work still runs."""
+
+    @st.fragment(run_every=1)
+    def watch() -> None:
+        if is_ready():
+            st.rerun()
+
+    watch()
 
 
 def show_montage(actor: Actor, state: VisitState, overview: Overview) -> None:
@@ -160,7 +181,8 @@ def choose_band(actor: Actor, state: VisitState, reading: Reading) -> Band:
     return published_band(reading.unit)
 
 
-def show_images(actor: Actor, state: VisitState) -> None:
+def show_images(actor: Actor, visit_id: int) -> None:
+    state = visit_state(actor, visit_id)
     places = {n: t.placement.label for n, t in zip(state.tile_ids, state.layout.tiles, strict=True)}
     rows = [
         {
