@@ -42,14 +42,6 @@ class Blur:
         known = self.region_strehl[~self.held_back]
         return float(np.median(known)) if known.size else None
 
-    def centres_xy(self, image_shape: tuple[int, ...]) -> np.ndarray:
-        """Region centres (rows, columns, 2) in an image of this shape."""
-        y, x = (
-            (np.arange(count) + 0.5) * size / count - 0.5
-            for count, size in zip(self.evidence.shape, image_shape, strict=True)
-        )
-        return np.stack(np.meshgrid(x, y), axis=-1)
-
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

@@ -103,9 +103,8 @@ def show_method_comparison(image: RetinalImage, key: str) -> None:
         )
         for r in results
     ]
-    rows, columns = results[0].pixels.shape
-    focus = (columns / 2, rows / 2, min(columns, 130 / um_per_px))
-    viewer(panes, key="method viewer", height=300, show=(), focus=focus)
+    focus = (*_clearest_place(results[1]), min(results[1].pixels.shape[1], 130 / um_per_px))
+    viewer(panes, key="method viewer", height=270, show=(), focus=focus)
     st.dataframe(table, hide_index=True, placeholder="")
     cropped = "This shows the middle of the image. " * (
         results[0].pixels.shape != image.pixels.shape
@@ -140,6 +139,14 @@ def _psf_figure(blur: Blur, step: int) -> go.Figure:
     figure = go.Figure(go.Heatmap(z=mosaic, colorscale="gray", showscale=False, hoverinfo="skip"))
     figure.update_layout(annotations=labels).update_xaxes(visible=False)
     return figure.update_yaxes(visible=False, autorange="reversed", scaleanchor="x")
+
+
+def _clearest_place(restoration: Restoration) -> tuple[float, float]:
+    """The centre (x, y) of the region with the clearest mosaic, or else of the image."""
+    evidence = restoration.blur.evidence if restoration.blur else np.zeros((1, 1))
+    region = np.array(np.unravel_index(evidence.argmax(), evidence.shape))
+    y, x = (region + 0.5) * restoration.pixels.shape / evidence.shape
+    return float(x), float(y)
 
 
 def _middle_tile(image: RetinalImage) -> RetinalImage:
