@@ -63,7 +63,7 @@ def compare_visits(actor: Actor, earlier: VisitState, later: VisitState) -> Foll
     if not (earlier.is_current and later.is_current):
         raise InputError(NOT_CURRENT)
     for state in (earlier, later):
-        if all(tile.placement is not Placement.MATCHED for tile in state.layout.tiles):
+        if len(state.unmatched) == len(state.tile_ids):
             raise InputError(
                 f"These visits cannot be aligned: that of {state.visit.date} has no montage of "
                 "tiles that match one another."

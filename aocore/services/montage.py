@@ -99,7 +99,7 @@ def nudge_tile(actor: Actor, visit_id: int, image_id: int, by_xy: tuple[float, f
 
     def nudge(state: VisitState) -> VisitState:
         tiles = dict(zip(state.tile_ids, state.layout.tiles, strict=True))
-        if image_id not in tiles or tiles[image_id].placement is Placement.MATCHED:
+        if image_id not in state.unmatched:
             raise InputError("Only a tile that did not match can be moved.")
         pose = tiles[image_id].pose.shifted(by_xy)
         tiles[image_id] = replace(tiles[image_id], pose=pose, placement=Placement.NUDGED)

@@ -11,7 +11,6 @@ from aocore.geometry import ScaleSource
 from aocore.montage.bands import FEWEST_SUBJECTS_FOR_A_BAND, Band, site_band
 from aocore.montage.findings import PER_DEG2, PER_MM2, DensityUnit
 from aocore.montage.fovea import FoveaSource
-from aocore.montage.layout import Placement
 from aocore.montage.overview import Overview
 from aocore.montage.reading import Reading
 from aocore.services.access import Actor, Call, Permission, reads, runs
@@ -47,7 +46,7 @@ def read_visit(actor: Actor, state: VisitState) -> Reading:
         title=describe_visit(state.code, visit.eye, visit.date),
         facts=(*filter(None, [visit.group]), *factors),
         fovea=describe_fovea(state),
-        cautions=tuple(_cautions(state, assumed)),
+        cautions=tuple(_cautions(state, windows, assumed)),
         provenance=_provenance(state),
         simulated=simulated or any(each.image.simulated for each in state.images.values()),
         windows=windows,
@@ -111,7 +110,7 @@ def describe_fovea(state: VisitState) -> str:
     return f"{text}."
 
 
-def _cautions(state: VisitState, assumed_scale: bool) -> Iterator[str]:
+def _cautions(state: VisitState, windows: pd.DataFrame, assumed_scale: bool) -> Iterator[str]:
     if state.is_ready_made:
         yield (
             "A ready-made montage is taken as a fundus view, and is measured on its own pixels, "
@@ -124,11 +123,10 @@ def _cautions(state: VisitState, assumed_scale: bool) -> Iterator[str]:
         yield f"The overlaps run against the tiles' labels {axes}; the sides follow the labels."
     if assumed_scale:
         yield "No axial length: densities are per square degree, and windows are sized for 24 mm."
-    if unmatched := sum(tile.placement is not Placement.MATCHED for tile in state.layout.tiles):
-        yield (
-            f"Tiles that did not match: {unmatched} of {len(state.tile_ids)}. Their places, and "
-            "those of any windows measured on them, are approximate."
-        )
+    if unmatched := list(state.unmatched):
+        text = f"Tiles that did not match: {len(unmatched)} of {len(state.tile_ids)}."
+        loci = ", ".join(windows.loc[windows["image_id"].isin(unmatched), "locus"].unique())
+        yield f"{text} Measured on them, so at approximate places: {loci}." if loci else text
     of_cones = (ImageKind.TILE, ImageKind.PIECE)
     usable = sum(each.image.kind in of_cones for each in state.images.values())
     if state.tile_ids and usable > len(state.tile_ids):

@@ -112,6 +112,12 @@ class VisitState:
             for image_id, preview in self.previews.items()
         )
 
+    @property
+    def unmatched(self) -> dict[int, Tile]:
+        """By image id."""
+        tiles = zip(self.tile_ids, self.layout.tiles, strict=True)
+        return {n: tile for n, tile in tiles if tile.placement is not Placement.MATCHED}
+
     def tile(self, number: int) -> Analysed:
         return self.images[self.tile_ids[number]]
 

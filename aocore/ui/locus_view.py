@@ -8,7 +8,6 @@ import streamlit as st
 
 from aocore import palette
 from aocore.montage.findings import DensityUnit, Look, looks, why_missing
-from aocore.montage.layout import Placement
 from aocore.montage.protocol import LOCUS_BY_NAME
 from aocore.quality.categories import Category, Cause
 from aocore.quality.details import window_details
@@ -103,9 +102,8 @@ def _describe(state: VisitState, window: pd.Series, box: Box) -> None:
         text += f" ({Cause(window['cause']).label})"
     text += ". It is unsure; please review." if window["review"] else "."
     text += f" LAPE {window['lape']:.0f}. {state.images[box.image_id].image.label}"
-    if box.image_id in state.tile_ids:
-        placement = state.layout.tiles[state.tile_ids.index(box.image_id)].placement
-        text += "" if placement is Placement.MATCHED else f": {placement.label}"
+    if tile := state.unmatched.get(box.image_id):
+        text += f": {tile.placement.label}"
     st.caption(f"{text}.")
 
 

@@ -10,7 +10,6 @@ import pandas as pd
 from aocore import palette
 from aocore.geometry import WINDOW_UM
 from aocore.montage.edits import edited_cones
-from aocore.montage.layout import Placement
 from aocore.montage.overview import Overview
 from aocore.montage.protocol import CORNER_OFFSET_UM, LOCI, Locus
 from aocore.montage.sampling import Anatomy
@@ -58,8 +57,7 @@ def visit_markers(state: VisitState, overview: Overview) -> list[Marker]:
     """The fovea, the imaged loci, and the tiles that did not match."""
     markers = [
         marker_at(tile.centre, f"Image {image_id}: not matched", palette.VERMILION, min(tile.shape))
-        for image_id, tile in zip(state.tile_ids, overview.layout.tiles, strict=True)
-        if tile.placement is not Placement.MATCHED
+        for image_id, tile in state.unmatched.items()
     ]
     if anatomy := overview.anatomy:
         loci_xy = anatomy.to_frame(np.array([locus.retinal_deg for locus in LOCI[1:]]))

@@ -11,7 +11,6 @@ from aocore import palette
 from aocore.montage.bands import FEWEST_SUBJECTS_FOR_A_BAND, Band, published_band
 from aocore.montage.findings import Look
 from aocore.montage.fovea import FoveaSource
-from aocore.montage.layout import Placement
 from aocore.montage.overview import Overview
 from aocore.montage.protocol import LOCUS_BY_NAME, locus_at
 from aocore.montage.reading import NOT_CONE_LOSS, Reading
@@ -58,11 +57,7 @@ def rerun_when(is_ready: Callable[[], object]) -> None:
 
 
 def show_montage(actor: Actor, state: VisitState, overview: Overview) -> None:
-    loose = {
-        image_id: tile
-        for image_id, tile in zip(state.tile_ids, state.layout.tiles, strict=True)
-        if tile.placement is not Placement.MATCHED
-    }
+    loose = state.unmatched
     offered = {Tool.LOCUS: overview.anatomy, Tool.FOVEA: True, Tool.TILE: loose}
     tools = [tool for tool, is_offered in offered.items() if is_offered]
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -198,13 +198,30 @@ def test_an_unmatched_tile_is_flagged_and_stays_where_it_is_nudged(actor, tmp_pa
 
     add_stranger(6.0)
     assert place_deg() == (Placement.NOMINAL, pytest.approx((6, 0), abs=0.1))
-    assert any("did not match: 1 of 11" in c for c in reading_of(actor, RIGHT).cautions)
+    said = "1 of 11. Measured on them, so at approximate places: 6N."
+    assert any(said in caution for caution in reading_of(actor, RIGHT).cautions)
     tile_ids = visit_state(actor, RIGHT).tile_ids
     montage.nudge_tile(actor, RIGHT, tile_ids[10], (375, -375))
     add_stranger(9.0)
     assert place_deg() == (Placement.NUDGED, pytest.approx((7, -1), abs=0.1))
     with pytest.raises(InputError, match="did not match"):
         montage.nudge_tile(actor, RIGHT, tile_ids[0], (1, 1))
+
+
+def test_tiles_with_no_match_and_no_position_give_no_numbers(actor, tmp_path):
+    (tmp_path / "in").mkdir()
+    for seed in (1, 2):
+        pixels = simulated_tile(np.random.default_rng(seed), size_px=300).pixels
+        (tmp_path / "in" / f"{seed}.png").write_bytes(png_bytes(pixels))
+    form = {"patient_id": "DEMO01", "eye": "OD", "visit_date": dt.date(2026, 1, 1)}
+    visit_id = import_visit(actor, tmp_path / "in", **form)
+    montage.confirm_fovea(actor, visit_id, (-600.0, 150.0))
+    reading = reading_of(actor, visit_id)
+    assert set(reading.windows["missing_reason"]) == {"not imaged"}
+    assert reading.quadrants is None
+    assert visit_report(actor, visit_id, published_band(PER_MM2)).startswith(b"%PDF")
+    with pytest.raises(InputError, match="no montage of tiles that match"):
+        compare_visits(actor, visit_state(actor, RIGHT), visit_state(actor, visit_id))
 
 
 def test_follow_up_finds_the_thinned_locus_and_no_other(actor):
@@ -263,5 +280,5 @@ def test_the_demo_fills_its_own_store_once_and_never_a_real_one(actor, tmp_path,
     assert whole.loci.loc["3N", "imaged"] == 5
     assert cropped.overview is None
     assert cropped.loci["imaged"].sum() == 16
-    assert b"PDF" in visit_report(visitor, 2, published_band(cropped.unit))[:5]
+    assert visit_report(visitor, 2, published_band(cropped.unit)).startswith(b"%PDF")
     visitor.store.close()
