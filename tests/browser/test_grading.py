@@ -79,7 +79,7 @@ def start_a_study_from_a_sheet(page):
     settle(page)
     page.get_by_role("button", name="Start the study").click()
     expect(page.get_by_role("button", name="Download the pictures")).to_be_enabled()
-    sheet = b"patient_id,eye,date,locus,position,grader,grade\n000,R,2024-01-31,10I,Mid,*Di*,3\n"
+    sheet = b"patient_id,eye,date,locus,position,grader,grade\n000,R,2024-01-31,10I,BR,*Di*,3\n"
     upload = {"name": "grades.csv", "mimeType": "text/csv", "buffer": sheet}
     page.locator("input[type=file]").set_input_files(upload)
     page.get_by_role("button", name="Import grades").click()
