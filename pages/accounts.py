@@ -15,6 +15,7 @@ MAY = {
     Role.RESEARCHER: "Import, analyse, run studies and export, by study code only",
     Role.GRADER: "Their own masked queue only",
 }
+ROLE_LABELS = {role: f"{role}: {may.lower()}" for role, may in MAY.items()}
 PASSWORD_HINT = f"At least {accounts.SHORTEST_PASSWORD} characters"
 
 actor = current_actor()
@@ -36,7 +37,7 @@ with adding, st.form(f"add {len(roles)}", enter_to_submit=False):
     st.subheader("Add an account")
     name = st.text_input("Name", autocomplete="off")
     offered = list(Role)[::-1] if roles else [Role.ADMINISTRATOR]
-    role = st.selectbox("Role", offered, format_func=lambda role: f"{role}: {MAY[role].lower()}")
+    role = st.selectbox("Role", offered, format_func=ROLE_LABELS.__getitem__)
     password = st.text_input("Password", type="password", placeholder=PASSWORD_HINT)
     again = st.text_input("Password again", type="password")
     if st.form_submit_button("Add the account", type="primary"):

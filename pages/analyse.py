@@ -132,7 +132,9 @@ with st.expander("Advanced"), st.form(f"settings {image.id}", border=False):
     methods, graders = list(RestoreMethod), list(GRADERS)
     settings = AnalysisSettings(
         cells[0].selectbox("Restoration", methods, methods.index(RestoreMethod(image.restore))),
-        cells[1].selectbox("Grader", graders, graders.index(Grader(image.grader)), GRADERS.get),
+        cells[1].selectbox(
+            "Grader", graders, graders.index(Grader(image.grader)), GRADERS.__getitem__
+        ),
     )
     um_per_px = image.um_per_px and cells[2].number_input(
         "This image's scale (µm per pixel)", value=image.um_per_px, format="%g"

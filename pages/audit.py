@@ -1,5 +1,7 @@
 """Who viewed an identity, changed, graded, exported or erased what."""
 
+from typing import Any
+
 import streamlit as st
 
 from aocore.services.audit import audit_csv, audit_entries
@@ -7,7 +9,7 @@ from aocore.ui.session import current_actor
 from aocore.ui.widgets import download
 
 SHOWN = 1000
-COLUMNS = {
+COLUMNS: dict[str, Any] = {
     "at": st.column_config.DatetimeColumn("When (UTC)", format="YYYY-MM-DD HH:mm:ss"),
     "actor": "Who",
     "role": "Role",
@@ -26,6 +28,11 @@ entries = audit_entries(actor, search, since, SHOWN)
 if entries.empty:
     st.info("No entry matches." if search or since else "Nothing has been recorded yet.")
 else:
-    st.dataframe(entries, column_config=COLUMNS, hide_index=True, height=520)
+    st.dataframe(
+        entries,
+        column_config=COLUMNS,
+        hide_index=True,
+        height=520 if len(entries) > 14 else "content",
+    )
     if len(entries) == SHOWN:
         st.caption(f"The newest {SHOWN:,} are shown. Search, or download them all.")

@@ -1,5 +1,7 @@
 """Browse subjects and visits, enter their factors, and correct mistakes."""
 
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
@@ -11,7 +13,7 @@ from aocore.ui.session import current_actor
 from aocore.ui.text import escape
 from aocore.ui.widgets import job_progress, link_to, showing_errors, subject_labels
 
-COLUMNS = {
+COLUMNS: dict[str, Any] = {
     "subject": "Subject",
     "eye": "Eye",
     "date": st.column_config.DateColumn("Date", format="YYYY-MM-DD"),
@@ -101,7 +103,7 @@ for name, tab in zip(names, st.tabs(names) if names else [], strict=True):
                         subjects.set_factors(actor, visit.id, values)
                         corrections.finish("The factors are saved.", visit.id)
         elif name == "Identity" and subject_id:
-            corrections.identity_form(actor, subject_id, visit and visit.id)
+            corrections.identity_form(actor, subject_id, visit.id if visit else None)
         elif name == "Merge" and subject_id:
             corrections.merge_form(actor, subject_id, labels)
         elif name == "Erase":

@@ -5,6 +5,7 @@ The check sits here, not in the pages, because Streamlit's callbacks and fragmen
 
 import datetime as dt
 import getpass
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import wraps
@@ -17,7 +18,7 @@ from sqlalchemy.orm import Session
 from aocore.errors import InputError, NotAllowedError
 from aocore.services.roles import GRANTS, Permission, Role
 from aocore.store.database import Store, open_store
-from aocore.store.tables import Account, AuditEntry, Login, utc_now
+from aocore.store.tables import Account, AuditEntry, Login, Subject, Visit, utc_now
 
 IDLE_LIMIT = dt.timedelta(minutes=30)
 SIGNED_OUT = "You are no longer signed in. Reload the page to sign in."
@@ -59,6 +60,7 @@ class Actor:
         """Add to the audit trail. Name records by study code or id, never by patient."""
         role = "background job" if self.is_job else self.role
         with self.store.write() as db:
+            about = re.sub(r"\bvisit (\d+)", lambda named: _with_study_code(db, named), about)
             db.add(AuditEntry(actor=self.name, role=role, action=action, about=about))
 
 
@@ -90,6 +92,12 @@ SERVICES: dict[Callable[..., Any], Permission] = {}
 def local_actor(folder: Path | None = None) -> Actor:
     """Whoever runs a command on this computer."""
     return Actor(open_store(folder), f"{getpass.getuser()} (command line)", Role.ADMINISTRATOR)
+
+
+def _with_study_code(db: Session, named: re.Match[str]) -> str:
+    """So that a search for a study code finds all that was done to that subject's visits."""
+    code = db.scalar(select(Subject.code).join(Visit).where(Visit.id == int(named[1])))
+    return f"{named[0]} ({code})" if code else named[0]
 
 
 def has_accounts(db: Session) -> bool:

@@ -23,6 +23,7 @@ from aocore.services.jobs import JobRun, background, enqueue_each, job, visit_ch
 from aocore.services.orientation import site_orientation
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store import analysis_files
+from aocore.store.database import Store
 from aocore.store.files import unpack_arrays
 from aocore.store.site import get_setting, put_setting
 from aocore.store.tables import Image, StoredAnalysis, Visit
@@ -31,7 +32,7 @@ _ACTIVE_MODEL = "grading_model"
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class Recipe:
     """Everything in the store that an image's analysis depends on."""
 
     sha256: str
@@ -41,6 +42,14 @@ class _Recipe:
     centre_deg: tuple[float, float] | None
     settings: AnalysisSettings
     model: GradingModel
+
+    def original(self, store: Store) -> RetinalImage:
+        return loading.load_image(
+            store.files.read(self.sha256),
+            um_per_px=self.um_per_px,
+            px_per_deg=self.px_per_deg,
+            axial_length_mm=self.axial_length_mm,
+        ).image
 
 
 @reads(Permission.VIEW_RESULTS)
@@ -106,11 +115,11 @@ def analyse_image(actor: Actor, image_id: int) -> None:
         with actor.store.read() as db:
             if db.scalar(select(Image.id).where(Image.id == image_id, _lacks_analysis())) is None:
                 return
-        recipe = _recipe(actor, image_id)
+        recipe = recipe_of(actor, image_id)
         outcome: tuple[Analysis, bytes, bytes] | InputError
         try:
             analysis = analyse(
-                _read(actor, recipe),
+                recipe.original(actor.store),
                 recipe.settings,
                 centre_deg=recipe.centre_deg,
                 model=recipe.model,
@@ -120,7 +129,7 @@ def analyse_image(actor: Actor, image_id: int) -> None:
         except InputError as error:
             outcome = error
         with actor.store.write() as db:
-            if _recipe(actor, image_id) != recipe:
+            if recipe_of(actor, image_id) != recipe:
                 continue  # Someone corrected the axial length, say, in the meantime.
             image = db.get_one(Image, image_id)
             db.execute(delete(StoredAnalysis).filter_by(image_id=image_id))
@@ -130,12 +139,6 @@ def analyse_image(actor: Actor, image_id: int) -> None:
                 db.add(_row(actor, image_id, *outcome))
             visit_changed(actor, image.visit_id)
             return
-
-
-@runs(Permission.VIEW_RESULTS)
-def load_original(actor: Actor, image_id: int) -> RetinalImage:
-    """The image at the scale that now holds for it."""
-    return _read(actor, _recipe(actor, image_id))
 
 
 @reads(Permission.VIEW_RESULTS)
@@ -183,14 +186,14 @@ def load_analysis(actor: Actor, image_id: int) -> Analysis:
 
 
 @reads(Permission.VIEW_RESULTS)
-def _recipe(call: Call, image_id: int) -> _Recipe:
+def recipe_of(call: Call, image_id: int) -> Recipe:
     image = call.get(Image, image_id)
     visit = call.db.get(Visit, image.visit_id) if image.visit_id else None
     eye, centre_deg = visit.eye if visit else image.eye, None
     if eye and image.fixation_deg:
         x, y = site_orientation(call).in_fundus_view(image.fixation_deg, eye)
         centre_deg = (x, y)
-    return _Recipe(
+    return Recipe(
         image.sha256,
         image.um_per_px,
         image.px_per_deg,
@@ -199,15 +202,6 @@ def _recipe(call: Call, image_id: int) -> _Recipe:
         AnalysisSettings(RestoreMethod(image.restore), Grader(image.grader)),
         active_model(call),
     )
-
-
-def _read(actor: Actor, recipe: _Recipe) -> RetinalImage:
-    return loading.load_image(
-        actor.store.files.read(recipe.sha256),
-        um_per_px=recipe.um_per_px,
-        px_per_deg=recipe.px_per_deg,
-        axial_length_mm=recipe.axial_length_mm,
-    ).image
 
 
 def _row(

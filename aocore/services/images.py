@@ -82,7 +82,7 @@ def add_image(
         is_new = image.id is None or (image.visit_id is None and visit_id is not None)
         if image.visit_id is None:
             wanted = facts.columns() | {"visit_id": visit_id}
-            wanted["simulated"] |= bool(image.simulated)
+            wanted["simulated"] = facts.simulated or bool(image.simulated)
             if any(getattr(image, name) != value for name, value in wanted.items()):
                 for name, value in wanted.items():
                     setattr(image, name, value)
@@ -98,7 +98,8 @@ def add_image(
 
 @runs(Permission.VIEW_RESULTS)
 def load_image(actor: Actor, image_id: int) -> RetinalImage:
-    return analyses.load_original(actor, image_id)
+    """The original, at the scale that now holds for it."""
+    return analyses.recipe_of(actor, image_id).original(actor.store)
 
 
 @reads(Permission.VIEW_RESULTS)

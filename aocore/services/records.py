@@ -95,6 +95,10 @@ def erase(actor: Actor, table: type[Subject | Visit | Image], row_id: int) -> No
 def _delete(call: Call, table: type[Subject | Visit | Image], row_id: int) -> None:
     row = call.get(table, row_id)
     call.about(row.code if isinstance(row, Subject) else f"{table.__name__.lower()} {row_id}")
+    if isinstance(row, Image) and row.visit_id:
+        call.about(f"of visit {row.visit_id}")
+    if isinstance(row, Visit) and row.subject_id:
+        call.about(f"of {call.get(Subject, row.subject_id).code}")
     call.db.delete(row)
     if isinstance(row, Image):
         visit_changed(call, row.visit_id)

@@ -61,7 +61,7 @@ def ensure_visit(actor: Actor, subject_id: int, eye: str, date: dt.date) -> Visi
 def add_visit(call: Call, subject_id: int | None, eye: str, date: dt.date) -> Visit:
     """A new visit, or without a subject a new unassigned sitting."""
     if subject_id is not None:
-        call.about(call.get(Subject, subject_id).code)
+        call.get(Subject, subject_id)
     visit = Visit(subject_id=subject_id, eye=eye, date=date)
     call.db.add(visit)
     call.db.flush()
@@ -133,12 +133,12 @@ def describe_visit(code: str | None, eye: str, date: dt.date) -> str:
 def list_identities(call: Call, where: str, subject_id: int | None = None) -> list[Identity]:
     """Who one subject is, or all are. The audit trail records that they were seen, and `where`."""
     query = select(Identity).order_by(Identity.id)
+    whose = "the whole list"
     if subject_id is not None:
-        query = query.filter_by(subject_id=subject_id)
-        where = f"{call.get(Subject, subject_id).code} on {where}"
+        query, whose = query.filter_by(subject_id=subject_id), call.get(Subject, subject_id).code
     identities = list(call.db.scalars(query))
     if identities:
-        note_identities_seen(call, where)
+        note_identities_seen(call, f"{whose} on {where}")
     return identities
 
 

@@ -5,7 +5,7 @@ They are stored at once, in no visit, so that a closed tab loses nothing.
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -63,8 +63,9 @@ def upload(
 def add_sample(actor: Actor) -> int:
     """A simulated tile, for someone with no images. It can never be saved to a subject."""
     pixels = simulated_tile(np.random.default_rng(0), rms_um=0.11).pixels
+    rows, columns = pixels.shape
     facts = ImageFacts(
-        *pixels.shape, um_per_px=EXPORT_UM_PER_PX, px_per_deg=RTX1_PX_PER_DEG, simulated=True
+        columns, rows, um_per_px=EXPORT_UM_PER_PX, px_per_deg=RTX1_PX_PER_DEG, simulated=True
     )
     return images.add_image(actor, png_bytes(pixels), facts, live=True).image_id
 
@@ -119,8 +120,12 @@ def save_to_visit(
 def _new_identity(call: Call, identity: Identity | None, day: dt.date) -> Identity | None:
     if identity is None or not subjects.describe_identity(identity):
         return None
-    names = (identity.last_name, identity.first_name, identity.patient_id)
-    patient = replace(Patient(*(name or "" for name in names)), birth_date=identity.birth_date)
+    patient = Patient(
+        identity.last_name or "",
+        identity.first_name or "",
+        identity.patient_id or "",
+        identity.birth_date,
+    )
     if (known := known_subject(call, patient, day)) is not None:
         code = subjects.list_subjects(call)[known]
         raise InputError(f"This patient is subject {code} already. Choose that subject.")

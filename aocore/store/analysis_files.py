@@ -36,7 +36,7 @@ def pack_restoration(restoration: Restoration) -> bytes:
     return pack_arrays(
         {
             "levels": np.rint((restoration.pixels - low) / step).astype(np.uint16),
-            "low_and_step": np.float32([low, step]),
+            "low_and_step": np.array([low, step], np.float32),
             "about": json.dumps({"note": restoration.note, "model_files": restoration.model_files}),
             **(restoration.blur.to_arrays() if restoration.blur else {}),
         }

@@ -123,6 +123,7 @@ def _write_revision(message: str, area: str) -> None:
                 MigrationContext.configure(connection, opts=options), schema
             )
         store.close()
+    assert script.upgrade_ops is not None
     body = render_python_code(
         script.upgrade_ops,
         render_item=lambda kind, item, _: isinstance(item, StoredFile) and "sa.String(64)",

@@ -1,13 +1,12 @@
 """The forms that correct a record: who a subject is, whose a visit is, merging and erasing."""
 
-import pandas as pd
 import streamlit as st
 
 from aocore.errors import InputError
 from aocore.services import images, records, subjects
 from aocore.services.access import Actor
 from aocore.store.tables import Identity, Image, Subject, Visit
-from aocore.ui.factor_inputs import EARLIEST_DATE, date_input, eye_input
+from aocore.ui.factor_inputs import date_input, eye_input, identity_inputs
 from aocore.ui.widgets import showing_errors
 
 _NEW_SUBJECT = 0
@@ -21,23 +20,18 @@ def finish(message: str, visit_id: int | None = None) -> None:
 
 
 def identity_form(actor: Actor, subject_id: int, visit_id: int | None) -> None:
-    columns = {
-        "patient_id": st.column_config.TextColumn("Patient ID"),
-        "last_name": st.column_config.TextColumn("Last name"),
-        "first_name": st.column_config.TextColumn("First name"),
-        "birth_date": st.column_config.DateColumn("Date of birth", min_value=EARLIEST_DATE),
-        "sex": st.column_config.TextColumn("Sex"),
-    }
     stored = subjects.list_identities(actor, "Subjects", subject_id) or [Identity()]
-    rows = pd.DataFrame([{name: getattr(row, name) for name in columns} for row in stored])
-    st.caption("Each row is one spelling by which imports recognise this subject.")
-    edited = st.data_editor(
-        rows, column_config=columns, num_rows="dynamic", key=f"identity {subject_id} {len(stored)}"
-    )
-    if st.button("Save identity"):
-        typed = edited.astype(object).where(edited.notna(), None).to_dict("records")
-        subjects.set_identities(actor, subject_id, [Identity(**row) for row in typed])
-        finish("The identity is saved.", visit_id)
+    with st.form(f"identity {subject_id}", border=False):
+        typed = [
+            identity_inputs(
+                row, f"identity {subject_id} {n} {hash(subjects.describe_identity(row))}"
+            )
+            for n, row in enumerate(stored)
+        ]
+        st.caption("Each row is a spelling by which imports know this subject. An empty one goes.")
+        if st.form_submit_button("Save identity"):
+            subjects.set_identities(actor, subject_id, typed)
+            finish("The identity is saved.", visit_id)
 
 
 def move_form(actor: Actor, visit: Visit, labels: dict[int, str]) -> None:
@@ -64,7 +58,9 @@ def move_form(actor: Actor, visit: Visit, labels: dict[int, str]) -> None:
 def merge_form(actor: Actor, subject_id: int, labels: dict[int, str]) -> None:
     others = [other for other in labels if other != subject_id]
     with st.form(f"merge {subject_id}", border=False):
-        kept_id = st.selectbox("This subject is the same person as", others, None, labels.get)
+        kept_id = st.selectbox(
+            "This subject is the same person as", others, None, labels.__getitem__
+        )
         st.caption("All visits move to the subject chosen here, whose study code is kept.")
         if st.form_submit_button("Merge the subjects") and kept_id:
             with showing_errors():

@@ -1,4 +1,4 @@
-"""The inputs for a visit and its patient factors, wherever they are typed in."""
+"""The inputs for a patient, a visit and its factors, wherever they are typed in."""
 
 import datetime as dt
 from collections.abc import Mapping
@@ -7,9 +7,11 @@ from typing import Any
 import streamlit as st
 
 from aocore.io.cells import cell_text
+from aocore.io.names import Patient
 from aocore.services.subjects import EYES, FACTORS
+from aocore.store.tables import Identity
 
-EARLIEST_DATE = dt.date(1900, 1, 1)
+_EARLIEST_DATE = dt.date(1900, 1, 1)
 
 
 def eye_input(eye: str | None, key: str) -> str | None:
@@ -18,9 +20,22 @@ def eye_input(eye: str | None, key: str) -> str | None:
 
 
 def date_input(label: str, date: dt.date | None, key: str) -> dt.date | None:
-    latest = max(dt.date.today(), date or EARLIEST_DATE)
-    earliest = min(EARLIEST_DATE, date or latest)
+    latest = max(dt.date.today(), date or _EARLIEST_DATE)
+    earliest = min(_EARLIEST_DATE, date or latest)
     return st.date_input(label, date, earliest, latest, key=f"{key} {label}", format="YYYY-MM-DD")
+
+
+def identity_inputs(known: Identity | Patient, key: str) -> Identity:
+    fields = {"patient_id": "Patient ID", "last_name": "Last name", "first_name": "First name"}
+    *cells, last = st.columns(4)
+    typed = {}
+    for cell, (field, label) in zip(cells, fields.items(), strict=True):
+        text = getattr(known, field) or ""
+        text = cell.text_input(label, text, key=f"{key} {field}", autocomplete="off")
+        typed[field] = text.strip() or None
+    with last:
+        birth_date = date_input("Date of birth", known.birth_date, key)
+    return Identity(**typed, birth_date=birth_date, sex=known.sex or None)
 
 
 def factor_inputs(stored: Mapping[str, Any], key: str) -> dict[str, str]:

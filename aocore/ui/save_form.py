@@ -9,8 +9,8 @@ from aocore.errors import InputError
 from aocore.io.names import Patient
 from aocore.services import uploads
 from aocore.services.access import Actor, Permission
-from aocore.store.tables import Identity, Image
-from aocore.ui.factor_inputs import date_input, eye_input, factor_inputs
+from aocore.store.tables import Image
+from aocore.ui.factor_inputs import date_input, eye_input, factor_inputs, identity_inputs
 from aocore.ui.widgets import showing_errors, subject_labels
 
 _NEW_SUBJECT = 0
@@ -43,7 +43,8 @@ def save_form(
     with st.form(key, border=False, enter_to_submit=False):
         identity = None
         if subject_id == _NEW_SUBJECT and actor.can(Permission.VIEW_IDENTITY):
-            identity = _identity_inputs(patient or Patient(), key)
+            identity = identity_inputs(patient or Patient(), key)
+            st.caption("These are optional. They are kept apart from results, and never exported.")
         names = {other.id: name for other, name in unsaved.items()}
         left, middle, right = st.columns(3)
         with left:
@@ -62,19 +63,3 @@ def save_form(
 
 def _sitting(image: Image) -> tuple[str | None, dt.date | None]:
     return image.eye, image.taken_at.date() if image.taken_at else None
-
-
-def _identity_inputs(patient: Patient, key: str) -> Identity:
-    fields = {"patient_id": "Patient ID", "last_name": "Last name", "first_name": "First name"}
-    *cells, last = st.columns(4)
-    typed = {
-        field: cell.text_input(
-            label, getattr(patient, field), key=f"{key} {field}", autocomplete="off"
-        ).strip()
-        or None
-        for cell, (field, label) in zip(cells, fields.items(), strict=True)
-    }
-    with last:
-        birth_date = date_input("Date of birth", patient.birth_date, key)
-    st.caption("These are optional. They are kept apart from the results, and never exported.")
-    return Identity(**typed, birth_date=birth_date)

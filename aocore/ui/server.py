@@ -1,5 +1,7 @@
 """The parts of the web server around Streamlit: routes, middleware and start-up."""
 
+import asyncio
+import gc
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -20,6 +22,7 @@ from aocore.ui.viewer import tiles
 
 ROUTES = [*login.ROUTES, *tiles.ROUTES]
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+_COLLECT_EVERY_S = 30
 
 
 def middleware() -> list[Middleware]:
@@ -60,5 +63,14 @@ async def lifespan(_: object) -> AsyncIterator[None]:
         raise SystemExit(f"Error: {error}") from None
     for clear in (st.cache_data.clear, st.cache_resource.clear, tiles.SOURCES.clear):
         clear_on_erasure(clear)
+    collecting = asyncio.create_task(_collect_garbage())
     with serving(served_store()):
         yield
+    collecting.cancel()
+
+
+async def _collect_garbage() -> None:
+    """A page's variables form cycles that hold whole images, too few objects to prompt Python."""
+    while True:
+        await asyncio.sleep(_COLLECT_EVERY_S)
+        gc.collect()

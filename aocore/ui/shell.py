@@ -1,11 +1,13 @@
 """What surrounds every page: navigation, who is working, and the one place errors are shown."""
 
+from typing import Any
+
 import streamlit as st
 
 from aocore.errors import AocoreError
 from aocore.services.workers import log_failure
 from aocore.store.site import SIMULATED, get_setting
-from aocore.ui.navigation import pages_for
+from aocore.ui.navigation import Page, pages_for
 from aocore.ui.session import ASSETS_DIR, current_actor
 from aocore.ui.text import escape
 
@@ -16,23 +18,23 @@ _STYLE = """<style>
 [data-testid=stSidebarUserContent] { padding-block: 0.5rem }
 [data-testid=stHeader] { background: none; pointer-events: none }
 [data-testid=stHeader] button { pointer-events: auto }
+[data-testid=stElementContainer]:has(.banner) { position: absolute }
+.banner {
+    position: fixed; top: 0; left: 50%; transform: translateX(-50%); z-index: 999999;
+    padding: 0 1rem; border-radius: 0 0 6px 6px; background: #E69F00; color: #000; font-size: 13px;
+}
 </style>"""
+_SIMULATED_BANNER = "<div class=banner>Simulated data: no image or subject here is real</div>"
 
 
 def main() -> None:
     st.set_page_config(page_icon=ASSETS_DIR / "icon.svg", layout="wide", initial_sidebar_state=200)
     actor = current_actor()
-    sections: dict[str, list] = {}
-    for page in pages_for(actor):
-        entry = st.Page(page.path, title=page.title, url_path=page.url_path)
-        sections.setdefault(page.section, []).append(entry)
-    # As the default, the first page would lose its own address, so a hidden page leads to it.
-    first = pages_for(actor)[0]
-    home = st.Page(
-        lambda: st.switch_page(first.path), title="aocore", default=True, visibility="hidden"
-    )
-    sections[first.section].append(home)
-    chosen = st.navigation(sections, expanded=True)
+    if st.session_state.setdefault("whose", (actor.name, actor.role)) != (actor.name, actor.role):
+        st.session_state.clear()  # A tab that reconnects may now be someone else's.
+    with actor.store.read() as db:
+        is_simulated = get_setting(db, SIMULATED)
+    chosen = _navigation(pages_for(actor), home="visit" if is_simulated else "analyse")
     st.logo(ASSETS_DIR / "logo.svg")
     st.html(_STYLE)
     with st.sidebar:
@@ -42,11 +44,24 @@ def main() -> None:
             unsafe_allow_html=True,
         )
         st.components.v2.component("presence", js=(ASSETS_DIR / "presence.js").read_text())()
-    with actor.store.read() as db:
-        if get_setting(db, SIMULATED):
-            st.badge("Simulated data: no image or subject in this store is real", color="orange")
-
+    if is_simulated:
+        st.html(_SIMULATED_BANNER)
     chosen.run()
+
+
+def _navigation(pages: list[Page], home: str) -> Any:
+    sections: dict[str, list[Any]] = {}
+    for page in pages:
+        entry = st.Page(page.path, title=page.title, url_path=page.url_path)
+        sections.setdefault(page.section, []).append(entry)
+    first = next((page for page in pages if page.name == home), pages[0])
+    # As the default, that page would lose its own address, so a hidden page leads to it.
+    sections[first.section].append(
+        st.Page(
+            lambda: st.switch_page(first.path), title="aocore", default=True, visibility="hidden"
+        )
+    )
+    return st.navigation(sections, expanded=True)
 
 
 def show_error(error: Exception) -> bool:

@@ -10,7 +10,7 @@ import pytest
 
 from aocore import services
 from aocore.errors import InputError, NotAllowedError
-from aocore.services import accounts, jobs, subjects
+from aocore.services import accounts, audit, jobs, subjects
 from aocore.services.access import SERVICES, Permission, Role
 from aocore.settings import BUNDLE_DIR
 from aocore.store.tables import AuditEntry, Subject
@@ -93,6 +93,15 @@ def test_a_refused_change_leaves_neither_data_nor_an_audit_entry(actor, store):
         subjects.set_factors(actor, visit.id, {"age": 50, "axial_length_mm": 240})
     assert subjects.get_visit(actor, visit.id).age == 40
     assert len(rows(store, AuditEntry)) == entries
+
+
+def test_a_study_code_finds_what_was_done_to_its_visits(actor):
+    add_patient(actor, age=40)
+    add_patient(actor, seed=1, age=50)
+    found = audit.audit_entries(actor, "s0002 FACTORS", since=None, limit=10)
+    assert found[["action", "about"]].to_numpy().tolist() == [
+        ["set patient factors", "visit 2 (S0002): age"]
+    ]
 
 
 def test_seeing_an_identity_is_recorded_once_a_look_and_without_the_name(actor, store):

@@ -1,23 +1,16 @@
 // Tells the server when the person is really here, since pages also rerun on timers, and clears the
-// screen once the login has ended.
+// screen once the login has ended. It starts once and outlives the component, which a failed run
+// takes away.
 export default function () {
+  if (window.aocorePresence) return;
   let active = false;
-  const listening = new AbortController();
   for (const type of ["pointerdown", "keydown", "wheel"]) {
-    document.addEventListener(type, () => (active = true), {
-      capture: true,
-      passive: true,
-      signal: listening.signal,
-    });
+    document.addEventListener(type, () => (active = true), { capture: true, passive: true });
   }
-  const timer = setInterval(async () => {
+  window.aocorePresence = setInterval(async () => {
     const method = active ? "POST" : "GET";
     active = false;
     const response = await fetch("/login/presence", { method }).catch(() => null);
     if (response?.status === 401) location.reload();
   }, 3000);
-  return () => {
-    clearInterval(timer);
-    listening.abort();
-  };
 }

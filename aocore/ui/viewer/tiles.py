@@ -27,7 +27,7 @@ _SHOWN_PERCENTILES = (0.05, 99.95)
 def fingerprint(*arrays: np.ndarray) -> str:
     digest = hashlib.sha256()
     for array in arrays:
-        digest.update(np.ascontiguousarray(array))
+        digest.update(array.tobytes())
     return digest.hexdigest()
 
 
