@@ -55,9 +55,8 @@ if roles:
         name = st.selectbox("Account", list(roles))
         st.caption("Each change signs that account out at once.")
         left, right = st.columns([3, 2], vertical_alignment="bottom")
-        role = left.selectbox(
-            "New role", list(Role), list(Role).index(roles[name]), key=f"role {name}"
-        )
+        index = list(Role).index(roles[name])
+        role = Role(left.selectbox("New role", list(map(str, Role)), index, key=f"role {name}"))
         if right.button("Change role", disabled=role is roles[name], width="stretch"):
             accounts.set_role(actor, name, role)
             st.session_state.done = f"{name} is now {role}."

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from aocore.errors import InputError
+from aocore.errors import AocoreError
 from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from aocore.io.names import public_stem
 from aocore.services import analyses, images, subjects, uploads
@@ -34,12 +34,15 @@ def take_files() -> None:
     refused.clear()
     state.batch += 1  # A new key empties the uploader, so a later scale cannot touch these files.
     taken: list[uploads.Upload] = []
-    for file in files:
+    progress = st.empty()
+    for done, file in enumerate(files):
+        progress.progress(done / len(files), f"Reading file {done + 1} of {len(files)}")
         try:
             data = file.getvalue()
             taken.append(uploads.upload(actor, data, file.name, state.scale, live=not taken))
-        except InputError as error:
+        except AocoreError as error:
             refused.append((file, str(error)))
+    progress.empty()
     uploaded.update({upload.image_id: upload for upload in taken})
     if taken:
         st.query_params["image"] = str(taken[0].image_id)

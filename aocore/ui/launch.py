@@ -33,7 +33,11 @@ def serve(
     check_exposure(served_store(), address, hosts, has_tls=tls is not None)
     if not is_local(address) and not hosts:
         raise InputError("Give --host with the name that colleagues will type, as certified.")
-    options = [f"--server.port={port}", f"--server.address={address}"]
+    options = [
+        f"--server.port={port}",
+        f"--server.address={address}",
+        "--logger.hideWelcomeMessage=true",
+    ]
     if hosts:
         options += [f"--server.allowedHosts={host}" for host in (*LOCAL_HOSTS, *hosts)]
         options.append(f"--browser.serverAddress={hosts[0]}")
@@ -41,6 +45,8 @@ def serve(
         options += [f"--server.sslCertFile={tls[0]}", f"--server.sslKeyFile={tls[1]}"]
     elif open_browser:
         threading.Thread(target=_open_when_up, args=(address, port), daemon=True).start()
+    url = f"{'https' if tls else 'http'}://{hosts[0] if hosts and tls else 'localhost'}:{port}"
+    print(f"Starting aocore at {url}. Stop it with Ctrl+C.", flush=True)
     cli.main(["run", str(BUNDLE_DIR / "app.py"), *options], standalone_mode=False)
 
 

@@ -26,7 +26,15 @@ _COLLECT_EVERY_S = 30
 
 
 def middleware() -> list[Middleware]:
-    hosts = [*LOCAL_HOSTS, *st.get_option("server.allowedHosts")]
+    """The guards for the configured address. An unsafe one ends the process here."""
+    address, hosts, certificate = (
+        st.get_option(f"server.{name}") for name in ("address", "allowedHosts", "sslCertFile")
+    )
+    try:
+        check_exposure(served_store(), address, hosts, has_tls=bool(certificate))
+    except AocoreError as error:
+        raise SystemExit(f"Error: {error}") from None
+    hosts = [*LOCAL_HOSTS, *hosts]
     return [
         Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False),
         Middleware(Gate),
@@ -54,13 +62,6 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     # Streamlit logs an error's text, which may quote a name. The shell logs where it arose instead.
     for name in ("streamlit.error_util", "streamlit.runtime.app_session"):
         logging.getLogger(name).addFilter(lambda record: not record.exc_info)
-    address, hosts, certificate = (
-        st.get_option(f"server.{name}") for name in ("address", "allowedHosts", "sslCertFile")
-    )
-    try:
-        check_exposure(served_store(), address, hosts, has_tls=bool(certificate))
-    except AocoreError as error:
-        raise SystemExit(f"Error: {error}") from None
     for clear in (st.cache_data.clear, st.cache_resource.clear, tiles.SOURCES.clear):
         clear_on_erasure(clear)
     collecting = asyncio.create_task(_collect_garbage())

@@ -71,7 +71,7 @@ class Picture:
         tile = Image.new("LA", (TILE_PX, TILE_PX))
         step = max(1, round(1 / zoom))
         width, height = np.minimum(TILE_PX * step, (self.shape[1] - x, self.shape[0] - y))
-        if min(x, y) >= 0 and min(width, height) > 0:
+        if min(width, height) > 0:
             values = self.read(int(x), int(y), int(width), int(height), step)
             low, high = self.grey_range
             grey = np.nan_to_num((values - low) * (255 / (high - low or 1)))
