@@ -98,7 +98,9 @@ class _Tables:
             queries.protocol_windows(self.call.db, self._visits)
             .sort_values(["visit_id", "id"])
             .merge(reference.rename("reference_category").reset_index(), how="left", on=BOX)
-            .merge(self._images[["image_id", "provenance_id"]], how="left", on="image_id")
+            .merge(
+                self._images[["image_id", "placement", "provenance_id"]], how="left", on="image_id"
+            )
         )
         table = self.selection.windows(table, self._visits)
         return table.assign(missing_reason=_with_scale_reason(table, table.missing_reason))

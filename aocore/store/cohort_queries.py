@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from aocore.store.site import SIMULATED, get_setting
 from aocore.store.tables import Image, Job, StoredAnalysis, Subject, Visit
-from aocore.store.visit_tables import Montage, ProtocolWindow
+from aocore.store.visit_tables import Montage, MontageTile, ProtocolWindow
 
 BOX = ["image_id", "left_px", "top_px", "size_px"]
 _DTYPES = {"INTEGER": "Int64", "FLOAT": "float", "DOUBLE": "float", "BOOLEAN": "boolean"}
@@ -50,6 +50,8 @@ def images(db: Session) -> pd.DataFrame:
     results = [c for c in StoredAnalysis.__table__.columns if c.name != "image_id"]
     query = (
         select(Image.id.label("image_id"), *own, Image.focus, Image.error, *results)
+        .add_columns(MontageTile.placement)
+        .outerjoin(MontageTile, MontageTile.image_id == Image.id)
         .outerjoin(StoredAnalysis, (StoredAnalysis.image_id == Image.id) & ~StoredAnalysis.stale)
         .where(Image.visit_id.is_not(None))
         .order_by(Image.id)

@@ -78,6 +78,7 @@ def test_every_empty_density_has_a_reason_and_every_result_a_provenance(imported
         lacking = table[["density_per_mm2", "density_per_deg2"]].isna().any(axis=1)
         assert (table.missing_reason.fillna("") != "").tolist() == lacking.tolist()
     assert tables["windows"].density_per_mm2.notna().any()
+    assert tables["windows"].placement.notna().equals(tables["windows"].image_id.notna())
     about = tables["provenance"].set_index(["provenance_id", "item"]).value
     for number in tables["images"].provenance_id:
         assert about[number, "grader"] == "cnn"
