@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aocore.errors import InputError
+from aocore.errors import InputError, StoreError
 from aocore.montage.fovea import FoveaSource, propose_fovea
 from aocore.montage.layout import Layout, Placement, Tile
 from aocore.montage.preview import Preview
@@ -19,7 +19,7 @@ from aocore.registration import Pose, Texture, image_texture
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.analyses import active_model, load_restored, load_survey, reanalyse
 from aocore.services.images import load_image
-from aocore.services.jobs import JobRun, job
+from aocore.services.jobs import JobRun, enqueue, job
 from aocore.services.orientation import put_orientation, site_orientation
 from aocore.services.protocol_windows import in_threads, revise_visit
 from aocore.services.visit_state import Analysed, Fovea, PreviewFile, VisitState, visit_state
@@ -30,11 +30,14 @@ from aocore.store.tables import Image, ImageKind
 
 @job("Building the montage", on_visit_change=True)
 def rebuild_visit(run: JobRun, visit_id: int) -> None:
-    """Stitch if the tiles changed, and measure. A person's fovea and nudges are kept."""
+    """Stitch if the tiles changed, and measure. A person's fovea and nudges are kept.
+
+    A tile whose stored original is damaged is left out, so that it harms no other.
+    """
     new_files: list[bytes] = []
 
     def rebuild(before: VisitState) -> VisitState:
-        members = _members(before)
+        members = {n: m for n, m in _members(before).items() if _intact(run, m.image.sha256)}
         fingerprint = _fingerprint(before, members)
         restitch = fingerprint != before.fingerprint or before.tile_ids != tuple(members)
         if not members:
@@ -64,6 +67,12 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
         return replace(after, layout=ranked(after.layout, windows, after.scale.window_px))
 
     revise_visit(run, visit_id, rebuild, same_pixels=False, files=new_files)
+
+
+@runs(Permission.EDIT_VISIT)
+def rebuild_again(actor: Actor, visit_id: int) -> None:
+    """For when a damaged file has been mended, or a full disk cleared."""
+    enqueue(actor, rebuild_visit, visit_id=visit_id)
 
 
 @runs(Permission.EDIT_VISIT)
@@ -135,9 +144,15 @@ def work_on_windows(call: Call, visit_id: int) -> str:
 
 
 def load_preview(actor: Actor, state: VisitState, image_id: int) -> Preview:
-    return Preview.from_arrays(
-        unpack_arrays(actor.store.files.read(state.previews[image_id].sha256))
-    )
+    try:
+        data = actor.store.files.read(state.previews[image_id].sha256)
+    except StoreError:
+        enqueue(actor, rebuild_visit, visit_id=state.visit.id)
+        raise StoreError(
+            "A stored part of the montage was damaged, and is being made again. "
+            "Reload the page in a moment."
+        ) from None
+    return Preview.from_arrays(unpack_arrays(data))
 
 
 def _members(state: VisitState) -> dict[int, Analysed]:
@@ -147,6 +162,14 @@ def _members(state: VisitState) -> dict[int, Analysed]:
             [(scale, _)] = Counter(each.scale for each in found.values()).most_common(1)
             return {n: each for n, each in found.items() if each.scale == scale}
     return {}
+
+
+def _intact(actor: Actor, sha256: str) -> bool:
+    try:
+        actor.store.files.read(sha256)
+    except StoreError:
+        return False
+    return True
 
 
 def _fingerprint(state: VisitState, members: Mapping[int, Analysed]) -> str:
@@ -161,7 +184,11 @@ def _prepare(
     """A tile's preview file, and its texture if it is to be stitched."""
     member, stored = state.images[image_id], state.previews.get(image_id)
     needs_texture = restitch and member.image.kind == ImageKind.TILE
-    if stored and stored.of_results == member.analysis.results_file:
+    if (
+        stored
+        and stored.of_results == member.analysis.results_file
+        and _intact(actor, stored.sha256)
+    ):
         data = actor.store.files.read(stored.sha256)
         return data, image_texture(load_image(actor, image_id)) if needs_texture else None
     image, restored = load_image(actor, image_id), load_restored(actor, image_id)

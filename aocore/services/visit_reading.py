@@ -132,7 +132,7 @@ def _cautions(state: VisitState, windows: pd.DataFrame, assumed_scale: bool) -> 
     if state.tile_ids and usable > len(state.tile_ids):
         yield (
             f"Images left out of the montage: {usable - len(state.tile_ids)}. They are of another "
-            "scale, part of a ready-made montage, or still waiting to be stitched."
+            "scale, part of a ready-made montage, damaged in the store, or not yet stitched."
         )
     if edits := state.standing_edits:
         authors = ", ".join(sorted({edit.author for edit in edits}))

@@ -192,6 +192,12 @@ def show_images(actor: Actor, visit_id: int) -> None:
     ]
     share = st.column_config.ProgressColumn(min_value=0, max_value=1, format="percent")
     st.dataframe(pd.DataFrame(rows), hide_index=True, column_config={"Usable area": share})
+    st.button(
+        "Build the montage again",
+        help="After a damaged image has been imported again, say. Edits and the fovea are kept.",
+        on_click=montage.rebuild_again,
+        args=(actor, visit_id),
+    )
 
 
 def show_orientation(actor: Actor, state: VisitState) -> None:

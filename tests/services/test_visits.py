@@ -10,7 +10,7 @@ from pypdf import PdfReader
 from sqlalchemy import select
 
 from aocore import palette
-from aocore.errors import InputError
+from aocore.errors import InputError, StoreError
 from aocore.io.images import png_bytes, read_picture
 from aocore.montage.bands import published_band
 from aocore.montage.change import Outcome
@@ -167,6 +167,22 @@ def test_rebuilding_changes_nothing_and_a_new_axial_length_rescales(actor):
     drain(actor.store, workers=0)
     window = window_of(actor, "3N")
     assert window["density_per_deg2"] / window["density_per_mm2"] == pytest.approx(0.31586**2, 1e-3)
+
+
+def test_a_damaged_file_harms_no_other_tile(actor):
+    state = visit_state(actor, RIGHT)
+    original = actor.store.files.path(state.tile(9).image.sha256)
+    data = original.read_bytes()
+    for path in (original, actor.store.files.path(state.previews[state.tile_ids[0]].sha256)):
+        path.write_bytes(b"damaged")
+    with pytest.raises(StoreError, match="being made again"):
+        reading_of(actor, RIGHT)
+    drain(actor.store, workers=0)
+    assert any("left out of the montage: 1" in c for c in reading_of(actor, RIGHT).cautions)
+    original.write_bytes(data)
+    montage.rebuild_again(actor, RIGHT)
+    drain(actor.store, workers=0)
+    assert visit_state(actor, RIGHT).tile_ids == state.tile_ids
 
 
 def test_swapping_the_sites_labels_swaps_the_sides(actor):
