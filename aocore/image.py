@@ -51,7 +51,7 @@ class RetinalImage:
 
     @cached_property
     def infilled(self) -> np.ndarray:
-        """The pixels with fill replaced by the nearest retina's mean, so that filters see no edge."""
+        """The pixels with the nearest retina's mean in place of fill, so filters see no edge."""
         if self.covered.all() or not self.covered.any():
             return self.pixels
         starts = [np.arange(0, size, _INFILL_BLOCK_PX) for size in self.pixels.shape]

@@ -87,7 +87,7 @@ def bound_cells(cones_xy: np.ndarray, box: Box) -> dict[int, np.ndarray]:
 
 
 def strictly_inside(points_xy: np.ndarray, box: Box) -> np.ndarray:
-    return ((points_xy > box[:2]) & (points_xy < box[2:])).all(axis=1)
+    return np.logical_and.reduce((points_xy > box[:2]) & (points_xy < box[2:]), axis=1)
 
 
 def _polygon_area(corners_xy: np.ndarray) -> float:

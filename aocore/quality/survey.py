@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Self
@@ -44,11 +45,12 @@ class Survey:
         last_xy = np.array(self.evidence.shape[1::-1]) - 1
         cells = np.clip((points_xy - self.first_cell_xy) / self.cell_step_xy, 0, last_xy)
         corner = np.minimum(cells.astype(np.intp), last_xy - 1)
-        return sum(
+        weighted = (
             self.evidence[corner[..., 1] + dy, corner[..., 0] + dx]
             * np.prod(1 - abs(cells - corner - (dx, dy)), axis=-1, keepdims=True)
             for dx, dy in product((0, 1), repeat=2)
         )
+        return reduce(np.add, weighted)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Plain arrays for `numpy.savez`."""
@@ -97,11 +99,11 @@ def _run_in_blocks(
         for columns, kept_columns in _blocks(pixels.shape[1]):
             block = (a[None, None, rows, columns].astype(np.float32) for a in (pixels, covered))
             mass, evidence = run_model(network, *block)
-            kept_cells = (
+            cell_rows, cell_columns = (
                 slice(s.start // CELL_PX, s.stop // CELL_PX) for s in (kept_rows, kept_columns)
             )
             mass_row.append(mass[0, 0, kept_rows, kept_columns])
-            evidence_row.append(evidence[0, :, *kept_cells].astype(np.float16))
+            evidence_row.append(evidence[0, :, cell_rows, cell_columns].astype(np.float16))
         masses.append(mass_row)
         evidences.append(evidence_row)
     mass = 0.5 + 0.5 * np.tanh(0.5 * np.block(masses))  # The logistic function, without overflow.

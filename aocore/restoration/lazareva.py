@@ -45,8 +45,8 @@ def cone_features(pixels: np.ndarray, cones_xy: np.ndarray) -> np.ndarray:
         np.sqrt(down**2 + across**2).ravel(),
         minlength=4 * len(windows) * _ORIENTATIONS,
     ).reshape(len(windows), -1)
-    histograms /= np.linalg.norm(histograms, axis=1, keepdims=True) + 1e-30
-    return histograms.mean(axis=0).astype(np.float32)
+    lengths = np.linalg.norm(histograms, axis=1, keepdims=True) + 1e-30
+    return (histograms / lengths).mean(axis=0).astype(np.float32)
 
 
 def deconvolve(pixels: np.ndarray, psf: np.ndarray) -> np.ndarray:

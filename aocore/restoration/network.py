@@ -39,7 +39,7 @@ def estimate_blur(image: RetinalImage, region_px: int = REGION_PX) -> tuple[Blur
         """Each region's mean over patches, by their weights and their distance."""
         columns = np.column_stack([values.reshape(len(values), -1), np.ones(len(values))])
         grid = (columns * weights[:, None]).reshape(len(patch_y), len(patch_x), -1)
-        sums = 0.0
+        sums = np.zeros(1)
         for sigma_px, share in ((_NEAR_PX, 1), (_FAR_PX, far_weight)):
             along_y, along_x = (
                 _closeness(size, region_px, centres, sigma_px)

@@ -46,8 +46,8 @@ class ModelEntry:
     def learnt_from(self, db: Session) -> set[int]:
         """Its subjects, found by their images, which stay the same when records are merged."""
         fitted = set(self.record.report["fitted_images"] if self.record else ())
-        owners = select(Image.id, Visit.subject_id).join(Visit).where(Visit.subject_id.is_not(None))
-        return {subject_id for image_id, subject_id in db.execute(owners) if image_id in fitted}
+        owners = select(Image.id, Visit.subject_id).join(Visit)
+        return {owner for image_id, owner in db.execute(owners) if owner and image_id in fitted}
 
 
 @dataclass(frozen=True)

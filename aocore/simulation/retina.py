@@ -96,7 +96,9 @@ def grow_eye(
     low, high = np.reshape(bounds_um, (2, 2))
     span_um = float(np.max(high - low))
     vessels = [
-        wandering_vessel(rng, rng.uniform(low, high), min(3 * span_um, 5000), rng.uniform(20, 55))
+        wandering_vessel(
+            rng, rng.uniform(low, high, 2), min(3 * span_um, 5000), rng.uniform(20, 55)
+        )
         for _ in range(round(vessels_per_mm * span_um / 1000 * max(1, span_um / 3000)))
     ]
     vessels = [

@@ -1,7 +1,7 @@
 """The whole store as tables, for statistics and exports. None of them touches an identity."""
 
 import pandas as pd
-from sqlalchemy import Select, bindparam, exists, or_, select
+from sqlalchemy import BindParameter, Select, bindparam, exists, or_, select
 from sqlalchemy.orm import Session
 
 from aocore.store.site import SIMULATED, get_setting
@@ -65,7 +65,7 @@ def protocol_windows(
     """The windows of those visits that are up to date; all their columns unless some are named."""
     # Written into the statement, since SQLite limits the number of parameters.
     current: list[int] = visits.visit_id[~visits.pending].tolist()
-    ids = bindparam("ids", current, literal_execute=True)
+    ids: BindParameter = bindparam("ids", current, literal_execute=True)
     table = ProtocolWindow.__table__
     query = (
         select(*(table.c[columns] if columns else table.c))

@@ -15,7 +15,7 @@ from aocore.training.loop import fit
 
 _SCENES = 3500
 _PSFS = 12_000
-_STEPS = 5000
+_STEPS = 3000
 _BATCH = 32
 _INNER = np.s_[..., 5:-5, 5:-5]
 

@@ -121,7 +121,7 @@ def _random_psf(rng: np.random.Generator) -> tuple[np.ndarray, float]:
 
 
 def _turned(rng: np.random.Generator, squares: np.ndarray) -> np.ndarray:
-    turned = np.rot90(squares, rng.integers(4), axes=(-2, -1))
+    turned = np.rot90(squares, int(rng.integers(4)), axes=(-2, -1))
     return np.ascontiguousarray(turned[..., :: rng.choice([-1, 1])])
 
 

@@ -13,7 +13,7 @@ from aocore.training.loop import fit
 from aocore.training.shots import graded_crops, random_shots
 
 PATCHES = 4000
-STEPS = 2500
+STEPS = 1500
 _BATCH = 32
 
 

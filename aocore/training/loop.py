@@ -42,7 +42,8 @@ def fit(
 ) -> None:
     """Train in place, going on from the checkpoint if there is one."""
     network.train().to(memory_format=torch.channels_last)
-    matrices, others = [], []
+    matrices: list[torch.Tensor] = []
+    others: list[torch.Tensor] = []
     for weight in network.parameters():
         is_matrix = weight.ndim > 1 and len(weight) >= _SMALLEST_ORTHOGONALISED
         (matrices if is_matrix else others).append(weight)

@@ -16,7 +16,7 @@ from aocore.training.survey_net import SurveyNet
 
 PATCHES = 16_000
 SHOTS_EACH = 3
-STEPS = 17_000
+STEPS = 12_000
 _PIXELS_PER_BATCH = 24 * 56**2
 _CELL_PX = 4
 # A lone window is 32 sensor pixels wide, and must be graded as well as part of a tile is.

@@ -39,7 +39,8 @@ def score_varying_blur(rng: np.random.Generator, size_px: int = RTX1_EXPORT_PX) 
     blurred = np.zeros_like(sharp)
     for row, column in np.ndindex(_NODES, _NODES):
         terms = {
-            j: middle[j] + nodes[column] * along_x[j] + nodes[row] * along_y[j] for j in middle
+            j: float(middle[j] + nodes[column] * along_x[j] + nodes[row] * along_y[j])
+            for j in middle
         }
         blurred += np.outer(tents[row], tents[column]) * blur(
             sharp, point_spread(terms, EXPORT_UM_PER_PX)
@@ -57,7 +58,10 @@ def score_varying_blur(rng: np.random.Generator, size_px: int = RTX1_EXPORT_PX) 
 def focus_series_table(rng: np.random.Generator) -> Table:
     residual = random_aberrations(rng, 0.05)
     series = [residual | {4: defocus_um} for defocus_um in _DEFOCUS_UM]
-    columns = {"defocus, µm RMS": _DEFOCUS_UM, "true": [strehl_ratio(terms) for terms in series]}
+    columns: dict[str, object] = {
+        "defocus, µm RMS": _DEFOCUS_UM,
+        "true": [strehl_ratio(terms) for terms in series],
+    }
     for place, centre_deg in (("at 4.5°", (4.5, 0.0)), ("on the fovea", (0.0, 0.0))):
         sharp = simulated_tile(rng, centre_deg).scene.pixels
         shots = (photograph(sharp, Camera(point_spread(t, EXPORT_UM_PER_PX)), rng) for t in series)

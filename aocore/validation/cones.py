@@ -46,7 +46,8 @@ _METRICKS_COLUMNS = {
 def validate(data_dir: Path) -> list[Table]:
     patches = datasets.floodlike_patches(data_dir)
     by_level = {level: [p for p in patches if p.level == level] for level in datasets.BLUR_LEVELS}
-    sets = {"confocal": datasets.confocal_patches(data_dir), **by_level}
+    sets: dict[str, Sequence[MarkedImage]] = {"confocal": datasets.confocal_patches(data_dir)}
+    sets.update(by_level)
     coneless = [p.pixels for p in patches if p.level == "coneless"]
     return [
         Table(

@@ -54,7 +54,7 @@ def floodlike_patches(data_dir: Path) -> list[FloodlikePatch]:
         marks = arrays["marks"]
         columns = zip(*(arrays[key] for key in ("image", "level", "sharp", "psf")), strict=True)
         return [
-            FloodlikePatch(image, marks[marks[:, 0] == i, 1:], str(level), np.float32(sharp), psf)
+            FloodlikePatch(image, marks[marks[:, 0] == i, 1:], str(level), sharp.astype("f"), psf)
             for i, (image, level, sharp, psf) in enumerate(columns)
         ]
 

@@ -189,10 +189,9 @@ def _as_image(pixels: np.ndarray) -> RetinalImage:
 
 
 def _wiener(image: RetinalImage, psf: np.ndarray) -> np.ndarray:
-    kernels = (kernel[None, None] for kernel in (psf, _LOG_DAMPING))
-    return with_sensor_change(
-        image, wiener_by_region(image.sensor, *kernels, np.zeros((1, 1), bool))
-    )
+    psfs, log_damping = psf[None, None], _LOG_DAMPING[None, None]
+    sensor = wiener_by_region(image.sensor, psfs, log_damping, np.zeros((1, 1), bool))
+    return with_sensor_change(image, sensor)
 
 
 @cache

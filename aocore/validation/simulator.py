@@ -1,5 +1,6 @@
 """Whether the simulator covers real images, and what only its truth can test."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +56,7 @@ def spectrum_table(data_dir: Path, shots: list[Shot]) -> Table:
     }.items():
         real[f"flood {name}"] = resample(field[row : row + 64, column : column + 64], (128, 128))
     simulated = np.array([_band_power(shot.pixels) for shot in shots])
-    bands = [
-        f"{a} to {b}" for a, b in zip(_BAND_EDGES_PER_PX, _BAND_EDGES_PER_PX[1:], strict=False)
-    ]
+    bands = [f"{a} to {b}" for a, b in itertools.pairwise(_BAND_EDGES_PER_PX)]
     rows = [
         (name, *np.rint(100 * (simulated < _band_power(p)).mean(axis=0)))
         for name, p in real.items()

@@ -28,7 +28,11 @@ def first_tile(pane, layer):
 def test_an_upload_is_restored_graded_saved_and_in_the_cohort_after_a_restart(
     browse, server, real_data
 ):
-    page = browse()
+    page = browse("login")
+    page.get_by_label("Name").fill("FAKE Åsa")
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_text("FAKE Åsa · Change")).to_be_visible()
+    settle(page)
     field = (real_data / "flood" / "field.tif").read_bytes()
     files = {"field.tif": field, "empty.png": b"", "cut.tif": field[:5000]}
     page.locator("input[type=file]").set_input_files(

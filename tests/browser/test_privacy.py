@@ -38,7 +38,9 @@ def open_page(page, title):
 
 def walk(page, actor):
     titles = [listed.title for listed in pages_for(actor)]
-    assert page.get_by_test_id("stSidebarNavLink").all_inner_texts() == titles
+    if len(titles) == 1:  # One page needs no menu.
+        expect(page).to_have_title(titles.pop())
+    expect(page.get_by_test_id("stSidebarNavLink")).to_have_text(titles)
     for title in titles:
         open_page(page, title)
 
