@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint requirements
+.PHONY: run test test-install lint benchmark requirements
 
 run: .venv/run.installed
 	$(BIN)/aocore serve
 
 test: lint
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+test-install: .venv/dev.installed
+	$(BIN)/pytest -q -m install
+
+benchmark: .venv/dev.installed
+	$(BIN)/python -m benchmarks > docs/benchmarks.md
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +17,11 @@ from aocore.services.folders import allow_folder
 from aocore.services.images import ImageFacts, add_image
 from aocore.services.jobs import progress_of
 from aocore.simulation.samples import simulated_tile
-from benchmarks.cohort import dashboard, wait_for_text
-from benchmarks.files import seconds
+from benchmarks.dashboard import dashboard, wait_for_text
+from benchmarks.timing import seconds
 
 _SHOTS = 5
-_BATCH = 60
+_BATCH = 150
 _OLD_FOLDERS = 10_000
 
 
@@ -37,7 +38,7 @@ def run() -> dict[str, float]:
         figures = {f"One look at a folder of {_OLD_FOLDERS:,} old shots (s)": seconds(watch.poll)}
         actor = local_actor(Path(scratch, "data"))
         watch_folder(actor, allow_folder(actor, str(export)))
-        with dashboard(actor.store) as page:
+        with closing(actor.store), dashboard(actor.store.folder) as page:
 
             def shoot(number: int) -> float:
                 name = f"OS_202401310930{number:02}_X4.5T_Y0.0_Z30.0_FAKELAST_Fakefirst_FAKE1.png"
@@ -65,8 +66,3 @@ def run() -> dict[str, float]:
 def _age(folder: Path) -> None:
     for path in folder.rglob("*"):
         os.utime(path, (0, 1))
-
-
-if __name__ == "__main__":
-    for label, value in run().items():
-        print(f"{label}: {value:.2f}")

@@ -1,15 +1,10 @@
 """Grading at the size of Sampson's study: 10,250 windows and three graders, in a large store."""
 
-import os
-import shutil
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 from sqlalchemy import insert, select, update
 
 from aocore.grading.display import EXAMPLES
@@ -28,8 +23,9 @@ from aocore.store.grading_tables import (
     WindowPicture,
 )
 from aocore.store.tables import Image, Job, JobState
+from benchmarks.dashboard import dashboard
 from benchmarks.large_store import build_large_store
-from tests.fixtures.browser import Server
+from benchmarks.timing import seconds
 
 GRADERS = ["FAKE Ann", "FAKE Bo", "FAKE Cy"]
 _PRESSES = 40
@@ -48,9 +44,7 @@ def run() -> dict[str, float]:
     figures: dict[str, float] = {}
 
     def timed(label: str, work: Callable[[], object]) -> None:
-        start = time.perf_counter()
-        work()
-        figures[label] = time.perf_counter() - start
+        figures[label] = seconds(work)
 
     with tempfile.TemporaryDirectory() as folder:
         store = build_large_store(Path(folder) / "data")
@@ -102,28 +96,15 @@ def _grade_everything(actor: Actor) -> None:
 
 
 def _slowest_press_ms(data_folder: Path) -> float:
-    os.environ["AOCORE_DATA"] = str(data_folder)
-    server = Server(data_folder.parent / "server.log")
-    try:
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            context = browser.new_context(base_url=server.url)
-            profile = {"name": "aocore-profile", "value": quote(GRADERS[0]), "url": server.url}
-            context.add_cookies([profile])
-            page = context.new_page()
-            page.goto("/grade")
-            page.get_by_role("button", name="Start grading").click()
-            page.locator(".frame img").wait_for()
-            waits_ms = []
-            for press in range(_PRESSES):
-                page.wait_for_timeout(150)
-                waits_ms.append(page.locator(".frame").evaluate(_TIME_ONE_PRESS, "123"[press % 3]))
-            return max(waits_ms)
-    finally:
-        server.stop()
-        del os.environ["AOCORE_DATA"]
-
-
-if __name__ == "__main__":
-    for label, value in run().items():
-        print(f"{label}: {value:.3g}")
+    with dashboard(data_folder) as page:
+        page.goto("/login")
+        page.get_by_label("Name").fill(GRADERS[0])
+        page.get_by_role("button", name="Continue").click()
+        page.goto("/grade")
+        page.get_by_role("button", name="Start grading").click()
+        page.locator(".frame img").wait_for()
+        waits_ms = []
+        for press in range(_PRESSES):
+            page.wait_for_timeout(150)
+            waits_ms.append(page.locator(".frame").evaluate(_TIME_ONE_PRESS, "123"[press % 3]))
+        return max(waits_ms)

@@ -1,13 +1,14 @@
 """The store, the viewer's tiles and backups: on 500 subjects' rows, and on one real-sized tile."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from aocore.io.spreadsheets import workbook_bytes
 from aocore.services import analyses, records, subjects, uploads
 from aocore.services.access import Actor, Role
+from aocore.services.exports import export_tables
 from aocore.services.jobs import progress_of
 from aocore.store.backup import make_backup
 from aocore.store.database import open_store
@@ -15,24 +16,24 @@ from aocore.store.tables import Subject
 from aocore.ui import layers
 from aocore.ui.viewer import Picture
 from benchmarks.large_store import build_large_store
-
-_MB = 1e6
+from benchmarks.timing import seconds
 
 
 def run() -> dict[str, float]:
     figures: dict[str, float] = {}
 
     def timed(label: str, work: Callable[[], object]) -> None:
-        start = time.perf_counter()
-        work()
-        figures[f"{label} (s)"] = time.perf_counter() - start
+        figures[f"{label} (s)"] = seconds(work)
 
     with tempfile.TemporaryDirectory() as folder:
         with closing(build_large_store(Path(folder) / "large")) as store:
             actor = Actor(store, "benchmark", Role.ADMINISTRATOR)
             timed("List 500 subjects' visits", lambda: subjects.list_visits(actor))
             timed("List who they are", lambda: subjects.list_identities(actor, "benchmark"))
-            timed("Erase one of them", lambda: records.erase(actor, Subject, 250))
+            tables = export_tables(actor)
+            fifty = {name: table.head(len(table) // 10) for name, table in tables.items()}
+            timed("Excel workbook of 50 subjects", lambda: workbook_bytes(fifty))
+            timed("Erase one of the 500", lambda: records.erase(actor, Subject, 250))
             timed("Queue all 10,000 tiles anew", lambda: analyses.activate_model(actor, None))
             timed("Progress of that queue", lambda: progress_of(actor))
 
@@ -40,9 +41,6 @@ def run() -> dict[str, float]:
             actor = Actor(store, "benchmark", Role.ADMINISTRATOR)
             image_id = uploads.add_sample(actor)
             analyses.analyse_image(actor, image_id)
-            figures["Disk for a tile and its results (MB)"] = (
-                sum(path.stat().st_size for path in store.files) / _MB
-            )
             analysis = analyses.load_analysis(actor, image_id)
             timed("Read a tile's analysis back", lambda: analyses.load_analysis(actor, image_id))
             picture = Picture.of(analysis.restoration.pixels, analysis.scale.um_per_px)
@@ -51,8 +49,3 @@ def run() -> dict[str, float]:
                 timed(f"Viewer: one {layer.name} tile", lambda at=layer: at.tile(512, 512, 1))
             timed("Back up and verify that tile", lambda: make_backup(store, Path(folder) / "copy"))
     return figures
-
-
-if __name__ == "__main__":
-    for label, value in run().items():
-        print(f"{label}: {value:.3g}")
