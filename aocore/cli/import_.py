@@ -50,6 +50,7 @@ def import_(
     from aocore.io.folders import NO_IMAGES
     from aocore.io.placements import Details
     from aocore.services.access import local_actor
+    from aocore.services.analyses import resume
     from aocore.services.import_plan import IDENTITY_COLUMNS, ImportRequest, folder_files, preview
     from aocore.services.importing import analysis_problems, import_plan
     from aocore.services.workers import drain
@@ -74,6 +75,7 @@ def import_(
         typer.echo("\n".join([table.to_string(index=False)] * bool(len(table)) + found.notes))
         return
     with progress_bar() as show:
+        resume(actor)
         report = import_plan(actor, plan, lambda share, text: show(share, f"Importing {text}"))
         drain(actor.store, on_progress=lambda progress: show(progress.share, progress.text))
     problems = report.problems + analysis_problems(actor, report.visit_ids)

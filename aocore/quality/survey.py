@@ -15,6 +15,7 @@ from aocore.image import RetinalImage, rescale_points
 from aocore.inference import run_model
 
 SURVEY_MODEL = "survey"
+SURVEY_FILE = f"{SURVEY_MODEL}.onnx"
 CELL_PX = 4
 _STRIDE_PX = 8
 # A montage goes through in blocks, each with as much margin as the network can see.

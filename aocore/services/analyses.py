@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from aocore.analysis import Analysis, analyse
@@ -17,7 +17,7 @@ from aocore.inference import model_sha256
 from aocore.io import loading
 from aocore.quality.categories import Cause
 from aocore.quality.model import GradingModel, shipped_model
-from aocore.quality.survey import SURVEY_MODEL, Survey
+from aocore.quality.survey import SURVEY_FILE, Survey
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.jobs import JobRun, background, enqueue_each, job, visit_changed
 from aocore.services.orientation import site_orientation
@@ -56,7 +56,7 @@ class Recipe:
 def active_model(call: Call) -> GradingModel:
     """The site's own model, if one is switched on and was fitted on this release's network."""
     chosen = get_setting(call.db, _ACTIVE_MODEL)
-    if chosen and chosen["network"] == model_sha256(f"{SURVEY_MODEL}.onnx"):
+    if chosen and chosen["network"] == model_sha256(SURVEY_FILE):
         return GradingModel.from_json(chosen["model"])
     return shipped_model()
 
@@ -64,7 +64,7 @@ def active_model(call: Call) -> GradingModel:
 @writes(Permission.CONFIGURE, "switched the grading model")
 def activate_model(call: Call, model: GradingModel | None) -> None:
     """Grade every image with this model from now on; None is the shipped one."""
-    network = model_sha256(f"{SURVEY_MODEL}.onnx")
+    network = model_sha256(SURVEY_FILE)
     put_setting(call.db, _ACTIVE_MODEL, model and {"model": model.to_json(), "network": network})
     call.about((model or shipped_model()).name)
     reanalyse(call)
@@ -98,9 +98,13 @@ def _lacks_analysis() -> ColumnElement[bool]:
 
 
 @background
-def _resume(actor: Actor, _: threading.Event) -> None:
-    """At start-up, pick up analyses that failed for a passing reason, such as a full disk."""
+def resume(actor: Actor, _: threading.Event | None = None) -> None:
+    """At start-up, queue analyses that a full disk stopped, or that an upgrade has outdated."""
     queue_missing(actor)
+    # A stored survey's features mean nothing to the last layer of another network.
+    made_by = func.json_extract(StoredAnalysis.provenance, f'$.model_sha256."{SURVEY_FILE}"')
+    outdated = select(StoredAnalysis.image_id).where(made_by != model_sha256(SURVEY_FILE))
+    reanalyse(actor, Image.id.in_(outdated))
 
 
 @job("Analysing images")

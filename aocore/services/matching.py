@@ -62,10 +62,6 @@ class Roster:
         self.days.add((subject_id, day))
         return is_new
 
-    def with_id(self, patient_id: str) -> list[int]:
-        wanted = patient_id.casefold()
-        return [s for s, known in self.spellings.items() if any(key[0] == wanted for key in known)]
-
     def doubt(self, subject_id: int) -> str:
         """Why this subject may be the same person as another, or an empty string."""
         ids, names, _ = _known_values(self.spellings[subject_id])

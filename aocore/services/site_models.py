@@ -13,7 +13,7 @@ from aocore.grading.adaptation import adapt, hold_out
 from aocore.grading.reference import Basis
 from aocore.inference import model_sha256
 from aocore.quality.model import GradingModel, shipped_model
-from aocore.quality.survey import SURVEY_MODEL
+from aocore.quality.survey import SURVEY_FILE
 from aocore.services import analyses
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.jobs import JobRun, enqueue, job
@@ -64,7 +64,11 @@ class Readiness:
 @reads(Permission.VIEW_RESULTS)
 def list_models(call: Call) -> list[ModelEntry]:
     """The site's models that suit this release's network, newest first, then the shipped one."""
-    query = select(SiteModel).filter_by(network_sha256=_network()).order_by(-SiteModel.id)
+    query = (
+        select(SiteModel)
+        .filter_by(network_sha256=model_sha256(SURVEY_FILE))
+        .order_by(-SiteModel.id)
+    )
     fitted = [ModelEntry(GradingModel.from_json(r.model_json), r) for r in call.db.scalars(query)]
     return [*fitted, ModelEntry(shipped_model())]
 
@@ -134,7 +138,7 @@ def _fit_site_model(run: JobRun) -> int:
         record = SiteModel(
             name=name,
             model_json=replace(fit.model, name=name).to_json(),
-            network_sha256=_network(),
+            network_sha256=model_sha256(SURVEY_FILE),
             report=report,
             created_by=run.name,
         )
@@ -149,7 +153,3 @@ def _usable_grades(db: Session) -> pd.DataFrame:
 
 def _categories_and_subjects(windows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return windows.category.to_numpy(int), windows.subject_id.to_numpy(int)
-
-
-def _network() -> str:
-    return model_sha256(f"{SURVEY_MODEL}.onnx")

@@ -154,3 +154,17 @@ def test_saving_refuses_the_other_eye_a_known_patient_and_a_simulation(actor, st
             uploads.save_to_visit(actor, ids, subject, eye, DAY, {})
     assert len(rows(store, Subject)) == 1
     assert len(images.visit_images(actor, None)) == 2
+
+
+def test_only_results_of_another_releases_network_are_made_again(actor, store):
+    _, image = add_patient(actor)
+    drain(store, workers=0)
+    analyses.resume(actor)
+    assert not progress_of(actor).busy
+    with store.write() as db:
+        row = db.get_one(StoredAnalysis, image.id)
+        current = row.provenance
+        row.provenance = current | {"model_sha256": {"survey.onnx": "an earlier one"}}
+    analyses.resume(actor)
+    drain(store, workers=0)
+    assert analyses.stored_analysis(actor, image.id).provenance == current
