@@ -10,7 +10,7 @@ from typing import BinaryIO, Self
 import imagecodecs
 import numpy as np
 import tifffile
-from PIL import BmpImagePlugin, ImageFile, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, Image, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from aocore.errors import AocoreError, InputError
 from aocore.io.sources import Source, open_source
@@ -21,6 +21,7 @@ MAX_SIDE_PX = 40_000
 MAX_PIXELS = 25_000**2
 MAX_DECODED_MB = 4000
 MAX_FRAMES = 1000
+_SIZE_LIMIT = f"the limit is {MAX_SIDE_PX:,} pixels a side and {MAX_PIXELS // 10**6} million in all"
 
 _SIGNATURES = {
     "PNG": (b"\x89PNG",),
@@ -29,7 +30,7 @@ _SIGNATURES = {
     "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     "MPEG": (b"\0\0\1\xba", b"\0\0\1\xb3"),
 }
-# Opened directly, these read the header alone and leave the size limit to us.
+# Opened directly, these read the header alone.
 _PILLOW_READERS: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {
     "PNG": PngImagePlugin.PngImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
@@ -39,6 +40,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 # Its warnings quote the file's name.
 logging.getLogger("tifffile").disabled = True
+# Its own limit would refuse a real montage.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +121,8 @@ def _opened(source: Source) -> Iterator[tuple[BinaryIO, str]]:
             yield stream, file_format
         except AocoreError:
             raise
+        except Image.DecompressionBombError:
+            raise InputError(f"The image is too large: {_SIZE_LIMIT}.") from None
         except MemoryError:
             raise InputError("The image is too large for this computer's free memory.") from None
         except Exception:  # On bad bytes the decoders raise nearly every type there is.
@@ -128,10 +133,7 @@ def _opened(source: Source) -> Iterator[tuple[BinaryIO, str]]:
 
 def _check_size(rows: int, columns: int, bytes_per_pixel: int, frames: int = 1) -> None:
     if max(rows, columns) > MAX_SIDE_PX or rows * columns > MAX_PIXELS:
-        raise InputError(
-            f"The image is too large: {columns:,} x {rows:,} pixels, where the limit is "
-            f"{MAX_SIDE_PX:,} a side and {MAX_PIXELS // 10**6} million in all."
-        )
+        raise InputError(f"The image is too large at {columns:,} x {rows:,}: {_SIZE_LIMIT}.")
     if frames > MAX_FRAMES or frames * rows * columns > MAX_PIXELS:
         raise InputError(
             f"The file has too many frames: the limit is {MAX_FRAMES:,} frames and "
@@ -220,7 +222,7 @@ def _video_frames(stream: BinaryIO) -> Iterator[Picture]:
     # Naming the format keeps FFmpeg from following a playlist that poses as a video.
     with av.open(stream, "r", "mpeg" if start.endswith(b"\xba") else "mpegvideo") as container:
         video = container.streams.video[0]
-        _check_size(video.height, video.width, 1)
+        _check_size(video.codec_context.height, video.codec_context.width, 1)
         for count, frame in enumerate(container.decode(video), 1):
             _check_size(frame.height, frame.width, 1, count)
             yield Picture(np.atleast_3d(frame.to_ndarray(format="gray")))
