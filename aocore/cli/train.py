@@ -18,6 +18,8 @@ class Model(StrEnum):
     SURVEY = "survey"
     GRADING = "grading"
     CIFAR = "cifar"
+    BLUR_NETWORK = "blur_network"
+    PSF_FOREST = "psf_forest"
 
 
 @app.command()

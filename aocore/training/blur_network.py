@@ -13,9 +13,9 @@ from aocore.training.blur_samples import Bank, Batch
 from aocore.training.export import export_onnx
 from aocore.training.loop import fit
 
-_SCENES = 3500
-_PSFS = 12_000
-_STEPS = 3000
+_SCENES = 8000
+_PSFS = 30_000
+_STEPS = 16_000
 _BATCH = 32
 _INNER = np.s_[..., 5:-5, 5:-5]
 
@@ -29,7 +29,7 @@ def train(out_dir: Path, seed: int) -> None:
     def batch_loss(step_rng: np.random.Generator) -> Tensor:
         return loss_terms(network, bank.draw(step_rng, _BATCH)).sum()
 
-    fit(network, batch_loss, _STEPS, seed, out_dir / f"{MODEL_NAME}.pt", learning_rate=0.01)
+    fit(network, batch_loss, _STEPS, seed, out_dir / f"{MODEL_NAME}.checkpoint", learning_rate=0.01)
     examples = [torch.tensor(bank.draw(rng, 8).observed)]
     export_onnx(network, examples, out_dir / f"{MODEL_NAME}.onnx")
 

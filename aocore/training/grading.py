@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from aocore.quality.lape import stretched_lape
 from aocore.quality.lape_fit import fit_lape
 from aocore.quality.model import GRADING_MODEL_FILE, GradingModel, LapeClassifiers
-from aocore.quality.survey import SURVEY_MODEL, survey_image
+from aocore.quality.survey import SURVEY_FILE, survey_image
 from aocore.quality.windows import window_features
 from aocore.training.shots import graded_crops, random_shots, rtx1_like_shots
 
@@ -21,7 +21,7 @@ def train(out_dir: Path, seed: int) -> None:
     """Needs the survey network in `out_dir`."""
     # A stream of its own, so that the last layer is calibrated on shots the network has not seen.
     rng = np.random.default_rng([seed, 1])
-    weights, bias = fit_last_layer(out_dir / f"{SURVEY_MODEL}.onnx", rng, LAST_LAYER_PATCHES)
+    weights, bias = fit_last_layer(out_dir / SURVEY_FILE, rng, LAST_LAYER_PATCHES)
     model = GradingModel("shipped", weights, bias, fit_lape_classifiers(rng, LAPE_PATCHES))
     (out_dir / GRADING_MODEL_FILE).write_text(model.to_json(), encoding="utf-8")
 

@@ -8,15 +8,16 @@ from rich.progress import track
 from torch.nn import functional
 
 from aocore.image import rescale_points
+from aocore.quality.survey import SURVEY_FILE
 from aocore.training.export import export_onnx
 from aocore.training.labels import HIDDEN_SHADOW, LEAST_RECOVERY, label_quadrants
 from aocore.training.loop import fit
 from aocore.training.shots import Shot, random_shots
 from aocore.training.survey_net import SurveyNet
 
-PATCHES = 16_000
+PATCHES = 24_000
 SHOTS_EACH = 3
-STEPS = 12_000
+STEPS = 28_000
 _PIXELS_PER_BATCH = 24 * 56**2
 _CELL_PX = 4
 # A lone window is 32 sensor pixels wide, and must be graded as well as part of a tile is.
@@ -34,7 +35,7 @@ def train(out_dir: Path, seed: int) -> None:
         seed,
         out_dir / "survey.checkpoint",
     )
-    export(network, out_dir / "survey.onnx")
+    export(network, out_dir / SURVEY_FILE)
 
 
 def export(network: SurveyNet, path: Path) -> None:
