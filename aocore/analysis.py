@@ -11,7 +11,7 @@ from aocore.geometry import Scale, window_grid
 from aocore.image import RetinalImage
 from aocore.inference import model_sha256
 from aocore.optics.magnification import nominal_px_per_deg
-from aocore.quality.categories import Category
+from aocore.quality.categories import Category, Cause
 from aocore.quality.lape import window_lape
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.sampson import CIFAR_MODEL, cifar_probabilities
@@ -51,6 +51,12 @@ class Analysis:
     def usable_share(self) -> float:
         """The share of all windows that are category 3."""
         return float((self.windows["category"] == Category.RESOLVED).mean())
+
+    @property
+    def sharp_no_cone_windows(self) -> int:
+        """Near the fovea they are not counted, since healthy cones are too fine to see there."""
+        foveal = self.windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG
+        return int(((self.windows["cause"] == Cause.NO_CONES) & ~foveal).sum())
 
     @property
     def cones(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from scipy import stats
 from aocore.cohort.factors import PATIENT_FACTORS
 from aocore.cohort.selection import NO_GROUP
 from aocore.quality.categories import Category, Cause
+from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 
 EVERYONE = "All groups"
 
@@ -82,7 +83,8 @@ def by_eccentricity(windows: pd.DataFrame, measure: str) -> pd.DataFrame:
     without the count of windows that were sharp and showed no cones.
     """
     whole = _with_group(windows[windows.category != Category.TRUNCATED])
-    whole = whole.assign(sharp_no_cones=whole.cause == Cause.NO_CONES)
+    foveal = whole.eccentricity_deg < UNRESOLVED_RADIUS_DEG  # Healthy cones are not seen there.
+    whole = whole.assign(sharp_no_cones=(whole.cause == Cause.NO_CONES) & ~foveal)
     subjects = whole.groupby(["group", "eccentricity_deg", "subject"]).agg(
         value=(measure, "mean"),
         windows=(measure, "size"),

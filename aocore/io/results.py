@@ -19,7 +19,6 @@ from aocore.io.images import tiff_bytes
 from aocore.io.metricks import COORDS_SUFFIX, coords_bytes
 from aocore.io.quality_map import quality_png
 from aocore.io.spreadsheets import csv_bytes
-from aocore.quality.categories import Cause
 from aocore.quality.verdict import judge_shot
 from aocore.restoration.frames import describe_frames
 
@@ -133,7 +132,7 @@ def summary_row(
         "verdict_reason": verdict.reason,
         "windows": len(windows),
         "windows_with_density": windows["cone_count"].count(),
-        "windows_sharp_no_cones": (windows["cause"] == Cause.NO_CONES).sum(),
+        "windows_sharp_no_cones": analysis.sharp_no_cone_windows,
         "density_per_mm2": windows["density_per_mm2"].mean(),
         "density_per_deg2": windows["density_per_deg2"].mean(),
         "note": " ".join(filter(None, notes)),

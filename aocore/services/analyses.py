@@ -15,7 +15,6 @@ from aocore.errors import InputError, StoreError
 from aocore.image import RetinalImage
 from aocore.inference import model_sha256
 from aocore.io import loading
-from aocore.quality.categories import Cause
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.survey import SURVEY_FILE, Survey
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
@@ -227,7 +226,7 @@ def _row(
         usable_share=analysis.usable_share,
         windows=len(windows),
         measurable_windows=int(windows["cone_count"].count()),
-        sharp_no_cone_windows=int((windows["cause"] == Cause.NO_CONES).sum()),
+        sharp_no_cone_windows=analysis.sharp_no_cone_windows,
         results_file=actor.store.put_file(results),
         restoration_file=actor.store.put_file(restoration),
         **figures,

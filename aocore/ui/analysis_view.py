@@ -38,7 +38,7 @@ def show_figures(analysis: Analysis) -> None:
         f"Density ({unit})",
         f"{measurable.mean():,.0f}" if measurable.size else "Not measurable",
         f"{measurable.size:,} of {len(windows):,} windows measurable · "
-        f"{(windows['cause'] == Cause.NO_CONES).sum():,} sharp, but no cones seen",
+        f"{analysis.sharp_no_cone_windows:,} sharp, but no cones seen",
         delta_color="off",
         delta_arrow="off",
         help="The mean over the measurable windows only. It says nothing of the others.",
