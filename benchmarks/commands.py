@@ -33,7 +33,6 @@ def run() -> dict[str, float]:
             "--help": min((command("--help") for _ in range(3)), key=lambda run: run.seconds),
             "analyze, one tile": command("analyze", tiles[-1], *out),
             "analyze, 20 tiles": command("analyze", visit, *out),
-            "analyze, a 10,000 px montage": command("analyze", montage, *scale, *out),
             "montage, 20 tiles": command("montage", visit, *out),
             "import, a visit of 20 tiles": command("import", visit),
         }

@@ -4,6 +4,7 @@ import streamlit as st
 
 from aocore.services.accounts import keep_signed_in
 from aocore.services.check import SHOWN_FOR, latest_shot, sitting_of
+from aocore.services.folders import allowed_folders
 from aocore.services.watcher import watch_status
 from aocore.store.tables import utc_now
 from aocore.ui import check_view as view
@@ -38,8 +39,9 @@ def banner() -> None:
     elif status.folder:
         view.show_banner("Ready", "Take a shot", "Its verdict shows here, and the shot is stored.")
     else:
+        where = "above" if allowed_folders(actor) else "under Settings"
         view.show_banner(
-            "Not watching", "Choose the camera's folder above", "Or drop a file below."
+            "Not watching", f"Choose the camera's folder {where}", "Or drop a file below."
         )
 
 

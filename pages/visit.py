@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 
 from aocore.services.follow_up import followed_visits
-from aocore.services.subjects import list_visits
 from aocore.services.visit_reading import visit_report
 from aocore.ui import visit_view
 from aocore.ui.charts import show_figure
@@ -13,17 +12,23 @@ from aocore.ui.locus_view import show_open_locus
 from aocore.ui.session import current_actor
 from aocore.ui.text import escape
 from aocore.ui.visit_charts import density_chart
-from aocore.ui.widgets import choose_visit, download, job_progress, link_to
+from aocore.ui.widgets import choose_id, download, job_progress, link_to, visit_labels
 
 actor = current_actor()
+labels = visit_labels(actor)
+if not labels:
+    st.title("Visit")
+    if job_progress(actor).busy:
+        visit_view.rerun_when(partial(visit_labels, actor))
+    else:
+        st.info("There are no visits with images yet.")
+        link_to("import_", "Import the camera's folder")
+    st.stop()
+
 title, choice, actions = st.columns([1, 3, 3], vertical_alignment="bottom")
 title.title("Visit")
 with choice:
-    visit_id = choose_visit(actor)
-if visit_id is None:
-    if job_progress(actor).busy:
-        visit_view.rerun_when(lambda: list_visits(actor)["images"].any())
-    st.stop()
+    visit_id = choose_id("Visit", labels, "visit")
 
 with st.container():
     busy = job_progress(actor, visit_id=visit_id).busy

@@ -94,15 +94,10 @@ def choose_id(label: str, labels: dict[int, str], name: str, **options: Any) -> 
     return chosen
 
 
-def choose_visit(actor: Actor) -> int | None:
-    """Choose among the visits that have images; with none, say what to do."""
+def visit_labels(actor: Actor) -> dict[int, str]:
+    """The visits that have images, newest first."""
     visits = list_visits(actor).query("images > 0")
-    if visits.empty:
-        st.info("There are no visits with images yet.")
-        link_to("import_", "Import the camera's folder")
-        return None
-    labels = {int(v.Index): describe_visit(v.code, v.eye, v.date) for v in visits.itertuples()}
-    return choose_id("Visit", labels, "visit")
+    return {int(v.Index): describe_visit(v.code, v.eye, v.date) for v in visits.itertuples()}
 
 
 def subject_labels(actor: Actor, where: str) -> dict[int, str]:
