@@ -16,6 +16,7 @@ from aocore.quality.lape import window_lape
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.sampson import CIFAR_MODEL, cifar_probabilities
 from aocore.quality.survey import SURVEY_MODEL, Survey, survey_image
+from aocore.quality.verdict import Verdict, judge_shot
 from aocore.quality.windows import (
     UNRESOLVED_RADIUS_DEG,
     Missing,
@@ -25,7 +26,7 @@ from aocore.quality.windows import (
 )
 from aocore.restoration import Restoration, restore
 from aocore.restoration.measures import measure
-from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings, Grader
+from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings, Grader, RestoreMethod
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,13 @@ def analyse(
         sharpness_after=after.sharpness,
         provenance=_provenance(settings, restoration, model, cones_given=cones_xy is not None),
     )
+
+
+def judge(image: RetinalImage, analysis: Analysis, **criteria: Any) -> Verdict:
+    """`judge_shot`, always on the default method's blur, whichever method restored the image."""
+    is_default = analysis.settings.restore is RestoreMethod.AUTO
+    strehl = (analysis.restoration if is_default else restore(image)).strehl
+    return judge_shot(analysis.windows, strehl, **criteria)
 
 
 def sampson_categories(

@@ -96,3 +96,9 @@ def crop_windows(pixels: np.ndarray, centres_xy: np.ndarray, window_px: int) -> 
         corners = np.clip(corners + window_px, 0, last_xy + 2 * window_px)
     views = np.lib.stride_tricks.sliding_window_view(pixels, (window_px, window_px))
     return views[corners[:, 1], corners[:, 0]]
+
+
+def describe_fixation(fixation_deg: tuple[float, float] | np.ndarray) -> str:
+    """A fixation as the camera's operator reads it."""
+    x, y = fixation_deg
+    return f"X {abs(x):g}{'N' if x < 0 else 'T' if x else ''}, Y {y + 0:g}"

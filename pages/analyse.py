@@ -8,6 +8,7 @@ from aocore.io.names import public_stem
 from aocore.services import analyses, images, subjects, uploads
 from aocore.services.jobs import progress_of
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
+from aocore.store.tables import ImageKind
 from aocore.ui.analysis_view import show_figures, show_images
 from aocore.ui.restoration_view import show_blur, show_method_comparison
 from aocore.ui.save_form import save_form
@@ -153,6 +154,10 @@ with results, showing_errors():
         state.shown = images.load_image(actor, image.id), analyses.load_analysis(actor, image.id)
         state["shown key"] = key
     original, analysis = state.shown
+    if image.kind == ImageKind.PIECE:
+        st.info("This is part of a ready-made montage. Only its visit knows where the fovea is.")
+        link_to("visit", "Open the visit", visit=image.visit_id or 0)
+        st.stop()
     show_figures(analysis)
     tabs = st.tabs(["Images", "Blur", "Compare methods"], key="analyse tab", on_change="rerun")
     if tabs[0].open:

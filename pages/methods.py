@@ -19,9 +19,9 @@ with overview:
         "Grades are made on the image as it was taken.",
         "2. Say why": "A category 2 window gets a cause: blur, noise, a vessel or shadow, or "
         "*sharp, but no cones seen*. That last one is not proof that cones are lost.",
-        "3. Count": "Cones are counted only in category 3 windows, and never within 2° of the "
-        "fovea. In patchy disease the windows that can be counted may look normal, so read each "
-        "density beside how many windows had none.",
+        "3. Count": "Cones are counted only in category 3 windows, and not within 2° of the "
+        "fovea, if its place is known. In patchy disease the windows that can be counted may "
+        "look normal, so read each density beside how many windows had none.",
         "4. Restore": "The blur is estimated and reversed, for viewing. This can sharpen what is "
         "there, but cannot draw a cone, and it changes no grade and no count.",
     }

@@ -4,6 +4,8 @@ from functools import partial
 
 import streamlit as st
 
+from aocore.io.spreadsheets import csv_bytes
+from aocore.services.cone_metrics import cone_metrics
 from aocore.services.follow_up import followed_visits
 from aocore.services.visit_reading import visit_report
 from aocore.ui import visit_view
@@ -63,6 +65,11 @@ with chart:
     counts = "Under each locus: its measurable windows, then those sharp with no cones seen."
     show_figure(density_chart(reading, band), "Cone density by meridian", counts, height=420)
 
+download(
+    "Download every window's cone metrics",
+    lambda: csv_bytes(cone_metrics(actor, visit_id), decimals=6),
+    f"aocore-visit-{visit_id}-cone-metrics.csv",
+)
 with st.expander("Patient factors and images"):
     st.write(escape(" · ".join(reading.facts)) or "No patient factors have been entered.")
     link_to("subjects", "Edit them", visit=visit_id)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from aocore.analysis import analyse
+from aocore.analysis import analyse, judge
+from aocore.geometry import Scale
 from aocore.image import RetinalImage
 from aocore.optics.magnification import resolve_scale
 from aocore.quality.windows import Missing
@@ -41,3 +42,13 @@ def test_a_result_records_the_models_that_made_it(image):
     provenance = analyse(image, AnalysisSettings(RestoreMethod.NONE, Grader.CIFAR)).provenance
     assert set(provenance["model_sha256"]) == {"survey.onnx", "cifar.onnx"}
     assert provenance["grader"] == "cifar"
+
+
+def test_the_verdict_does_not_depend_on_the_restoration_method():
+    pixels = simulated_tile(np.random.default_rng(0), size_px=260, rms_um=0.05).pixels
+    image = RetinalImage.from_array(pixels, Scale(0.7726))
+    verdicts = {
+        judge(image, analyse(image, AnalysisSettings(method), centre_deg=(10, 0)))
+        for method in RestoreMethod
+    }
+    assert [verdict.decision for verdict in verdicts] == ["keep"]

@@ -34,6 +34,12 @@ def analyze(
     metricks: Annotated[
         bool, typer.Option("--metricks", help="Also write a folder that Metricks can read.")
     ] = False,
+    mirror_x: Annotated[
+        bool, typer.Option("--mirror-x", help="This camera labels shots of the optic disc T.")
+    ] = False,
+    mirror_y: Annotated[
+        bool, typer.Option("--mirror-y", help="On this camera, a positive Y is inferior retina.")
+    ] = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Images at once; default: one a core.")
     ] = None,
@@ -46,6 +52,7 @@ def analyze(
 
     from aocore.cli._progress import progress_bar
     from aocore.io.metricks import read_scale_table
+    from aocore.montage.protocol import Orientation
     from aocore.services.batch import BatchOptions, analyse_files
 
     options = BatchOptions(
@@ -55,6 +62,7 @@ def analyze(
         read_scale_table(scale_table) if scale_table else None,
         use_coords,
         metricks,
+        Orientation(not mirror_x, not mirror_y),
     )
     with progress_bar() as show:
 

@@ -12,14 +12,25 @@ app = typer.Typer()
 def export(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")],
     excel: Annotated[bool, typer.Option("--excel", help="One workbook instead of CSV.")] = False,
+    cone_metrics: Annotated[
+        bool, typer.Option("--cone-metrics", help="Also spacing and regularity; seconds a visit.")
+    ] = False,
 ) -> None:
     """Write subjects, visits, images, windows and grades, with a codebook and their provenance."""
+    from aocore.cli._progress import progress_bar
     from aocore.io.results import write_files
     from aocore.io.spreadsheets import workbook_bytes
     from aocore.services.access import local_actor
+    from aocore.services.cone_metrics import cohort_cone_metrics
     from aocore.services.exports import csv_files, export_tables
 
-    tables = export_tables(local_actor())
+    actor = local_actor()
+    tables = export_tables(actor)
+    if cone_metrics:
+        with progress_bar() as show:
+            tables["cone_metrics"] = cohort_cone_metrics(
+                actor, tables["windows"].visit_id.unique(), show
+            )
     write_files(out, {"cohort.xlsx": workbook_bytes(tables)} if excel else csv_files(tables))
     counts = (f"{len(tables[name])} {name}" for name in ("subjects", "visits", "images", "windows"))
     typer.echo(f"Exported {', '.join(counts)} and {len(tables['grades'])} grades.")

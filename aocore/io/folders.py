@@ -27,14 +27,14 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Every file at any depth, in name order, except hidden ones."""
+    """Every file at any depth, in name order, except hidden ones; and the locked folders."""
+    files: list[Path] = []
 
     def refuse(error: OSError) -> None:
-        # A drive's own folders, such as its recycle bin, are locked and hold no exports.
         if not isinstance(error, PermissionError) or Path(error.filename) == folder:
             raise InputError(f"The folder cannot be read: {error.strerror}.")
+        files.append(Path(error.filename))
 
-    files: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith((".", "$"))]
         files += [Path(parent, name) for name in names if not name.startswith(".")]

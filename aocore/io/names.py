@@ -18,7 +18,8 @@ _SHOT = re.compile(
 )
 # Also matches a camera's name that was damaged by hand, whose patient part must still stay private.
 _PUBLIC_PART = re.compile(
-    r"O[DS]_\d{8,}(?:_[XYZ][-+]?\d+(?:[.,]\d+)?[NT]?)*", re.IGNORECASE | re.ASCII
+    r"(?:(?<![a-z])O[DS]_\d{8,}|O[DS]_\d{14})(?:_[XYZ][-+]?\d+(?:[.,]\d+)?[NT]?)*",
+    re.IGNORECASE | re.ASCII,
 )
 _COPY_MARK = re.compile(r"(?: - Copy| copy(?: \d+)?)?(?: ?\(\d+\))?$", re.IGNORECASE)
 _SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,3}$")
@@ -120,7 +121,9 @@ def folder_patient(path: PurePath) -> Patient | None:
 def public_stem(file_name: str) -> str:
     """The file's stem, less the patient part of an rtx1 name."""
     stem = _stem(file_name)
-    match = _PUBLIC_PART.search(stem)
+    # From the camera's own name, if it is whole: "Carlos_19700203" before it would match too.
+    shot = _SHOT.search(stem)
+    match = _PUBLIC_PART.search(stem, shot.start() if shot else 0)
     return match[0] if match else stem
 
 

@@ -57,6 +57,11 @@ class Placement:
     fixation_deg: tuple[float, float] | None
     um_per_px: float | None
     shot: ShotName | None
+    is_typed: bool  # Someone gave its details, which then correct those of an earlier import.
+
+    @property
+    def is_anonymous(self) -> bool:
+        return self.patient is None and self.shot is None
 
 
 ImageSheet = Mapping[str, tuple[int, Details]]
@@ -102,6 +107,7 @@ def place_files(
                 ),
                 um_per_px=details.um_per_px,
                 shot=shot,
+                is_typed=bool(key) or not shot,
             )
         )
     return sorted(placed, key=lambda placement: placement.taken_at), unplaced

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aocore.analysis import Analysis
+from aocore.analysis import Analysis, judge
 from aocore.errors import InputError
 from aocore.geometry import ScaleSource
 from aocore.image import RetinalImage
@@ -19,7 +19,6 @@ from aocore.io.images import tiff_bytes
 from aocore.io.metricks import COORDS_SUFFIX, coords_bytes
 from aocore.io.quality_map import quality_png
 from aocore.io.spreadsheets import csv_bytes
-from aocore.quality.verdict import judge_shot
 from aocore.restoration.frames import describe_frames
 
 SUMMARY_FILE = "summary.csv"
@@ -107,6 +106,7 @@ def metricks_files(name: str, image: RetinalImage, analysis: Analysis) -> dict[s
 
 def summary_row(
     name: str,
+    image: RetinalImage,
     analysis: Analysis,
     sha256: str,
     frames: pd.DataFrame | None = None,
@@ -114,7 +114,7 @@ def summary_row(
     aimed_at_vessels: bool = False,
 ) -> SummaryRow:
     windows = analysis.windows
-    verdict = judge_shot(windows, analysis.restoration.strehl, aimed_at_vessels=aimed_at_vessels)
+    verdict = judge(image, analysis, aimed_at_vessels=aimed_at_vessels)
     notes = [analysis.restoration.note, "" if frames is None else describe_frames(frames)]
     if analysis.scale.source is ScaleSource.ASSUMED:
         notes.append("Densities per mm2 need the axial length.")

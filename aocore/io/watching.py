@@ -22,6 +22,7 @@ QUIET_S = 0.1
 STALLED_S = 10.0
 LARGEST_SHOT_MB = 100
 _ACTIVE_S = 10 * 60
+_WORST_CLOCK_ERROR_S = 24 * 3600
 _QUIET_FOLDERS_PER_POLL = 200
 _PNG_START, _PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
 
@@ -112,8 +113,12 @@ class FolderWatch:
         return True
 
     def _notice(self, entry: os.DirEntry[str]) -> None:
-        now = self._clock()
-        arrived_at_s = now if self._started else min(now, entry.stat().st_mtime)
+        now, status = self._clock(), entry.stat()
+        # A copy keeps its modification time but not the other, so this is an archive that a late
+        # mount has brought into view.
+        if max(status.st_mtime, status.st_ctime) < now - _WORST_CLOCK_ERROR_S:
+            return
+        arrived_at_s = now if self._started else min(now, status.st_mtime)
         if arrived_at_s > now - CATCH_UP_S:
             self._files[Path(entry.path)] = _File(arrived_at_s, now)
 

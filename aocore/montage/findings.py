@@ -21,6 +21,7 @@ class Look(StrEnum):
     RESOLVED = "Cones visible"
     NO_CONES = "Sharp, but no cones seen"
     POOR = "Blur, noise or vessel"
+    OVERRULED = "Graded 2 by a clinician"
     FOVEAL = "Too fine to see (central 2°)"
     TRUNCATED = "Truncated"
     NOT_IMAGED = "Not imaged"
@@ -31,6 +32,7 @@ class Look(StrEnum):
             Look.RESOLVED: palette.CATEGORY_COLOURS[Category.RESOLVED],
             Look.NO_CONES: palette.CAUSE_COLOURS[Cause.NO_CONES],
             Look.POOR: palette.CATEGORY_COLOURS[Category.UNRESOLVED],
+            Look.OVERRULED: palette.VERMILION,
             Look.FOVEAL: "#F5D99B",
             Look.TRUNCATED: palette.CATEGORY_COLOURS[Category.TRUNCATED],
             Look.NOT_IMAGED: "#E3E5E8",
@@ -47,6 +49,11 @@ PER_MM2 = DensityUnit("density_per_mm2", "cones per mm²")
 PER_DEG2 = DensityUnit("density_per_deg2", "cones per deg²")
 
 
+def legend_of(dots: pd.DataFrame) -> list[Look]:
+    """Overruling is rare, so it takes room in a legend only when it shows."""
+    return [look for look in Look if look is not Look.OVERRULED or (dots["look"] == look).any()]
+
+
 def looks(windows: pd.DataFrame) -> pd.Series:
     """Each window's `Look`, by the clinician's grade where there is one."""
     grade = windows["category"].astype(float)
@@ -59,6 +66,7 @@ def looks(windows: pd.DataFrame) -> pd.Series:
         # Healthy cones cannot be seen there either, so their absence must not read as disease.
         Look.FOVEAL: windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG,
         Look.NO_CONES: windows["cause"] == Cause.NO_CONES,
+        Look.OVERRULED: windows["category"].astype(float) != Category.UNRESOLVED,
     }
     chosen = np.select(list(cases.values()), [look.value for look in cases], Look.POOR.value)
     return pd.Series(chosen, windows.index)

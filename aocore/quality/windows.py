@@ -55,8 +55,7 @@ def measure_windows(
     probability = np.full(len(centres_xy), np.nan)
     if categories is None:
         probability[~truncated] = (model or shipped_model()).probability(features[~truncated])
-        categories = np.where(probability >= 0.5, Category.RESOLVED, Category.UNRESOLVED)
-        categories[truncated] = Category.TRUNCATED
+        categories = categorise(probability, truncated)
     missing = np.select(
         [truncated, categories != Category.RESOLVED, ~countable],
         [Missing.TRUNCATED.value, Missing.UNRESOLVED.value, Missing.UNCOUNTABLE.value],
@@ -79,6 +78,11 @@ def measure_windows(
             "missing_reason": missing,
         }
     )
+
+
+def categorise(probability: np.ndarray, truncated: np.ndarray) -> np.ndarray:
+    cases = [truncated, probability >= 0.5]
+    return np.select(cases, [Category.TRUNCATED, Category.RESOLVED], Category.UNRESOLVED)
 
 
 def count_cones(cones_xy: np.ndarray, centres_xy: np.ndarray, window_px: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from aocore import palette
 from aocore.cones.normal import LEGRAS_SOURCE
 from aocore.montage.bands import Band
-from aocore.montage.findings import Look, looks, map_dots
+from aocore.montage.findings import Look, legend_of, looks, map_dots
 from aocore.montage.layout import Placement
 from aocore.montage.overview import Overview
 from aocore.montage.protocol import FURTHEST_LOCUS_DEG, LOCI, Meridian
@@ -47,7 +47,14 @@ def visit_pdf(reading: Reading, band: Band) -> bytes:
         _montage(page.add_axes((_LEFT, 0.555, 0.54, 0.325)), reading.overview)
         _quality_map(page.add_axes((0.615, 0.648, 0.325, 0.232)), reading)
         _quadrants(page.add_axes((0.69, 0.555, 0.25, 0.08)), reading)
-        _key(page, [_dot(look.colour, look.value) for look in Look], 0.535)
+        _key(
+            page,
+            [
+                _dot(look.colour, look.value)
+                for look in legend_of(map_dots(reading.windows, reading.axes))
+            ],
+            0.535,
+        )
         _densities(page, reading, band)
         _table(page.add_axes((_LEFT + 0.07, 0.15, _RIGHT - _LEFT - 0.07, 0.135)), reading)
         _footer(page, reading)

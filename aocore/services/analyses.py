@@ -25,7 +25,14 @@ from aocore.store import analysis_files
 from aocore.store.database import Store
 from aocore.store.files import unpack_arrays
 from aocore.store.site import get_setting, put_setting
-from aocore.store.tables import Image, StoredAnalysis, Visit
+from aocore.store.tables import (
+    FAILED_REBUILD,
+    Image,
+    ImageKind,
+    Job,
+    StoredAnalysis,
+    Visit,
+)
 
 _ACTIVE_MODEL = "grading_model"
 
@@ -97,13 +104,20 @@ def _lacks_analysis() -> ColumnElement[bool]:
 
 
 @background
-def resume(actor: Actor, _: threading.Event | None = None) -> None:
-    """At start-up, queue analyses that a full disk stopped, or that an upgrade has outdated."""
+def _resume_at_start(actor: Actor, _: threading.Event) -> None:
+    resume(actor)
+
+
+@runs(Permission.ANALYSE)
+def resume(actor: Actor) -> None:
+    """Queue the work that a full disk stopped, or that an upgrade has outdated."""
     queue_missing(actor)
     # A stored survey's features mean nothing to the last layer of another network.
     made_by = func.json_extract(StoredAnalysis.provenance, f'$.model_sha256."{SURVEY_FILE}"')
     outdated = select(StoredAnalysis.image_id).where(made_by != model_sha256(SURVEY_FILE))
     reanalyse(actor, Image.id.in_(outdated))
+    with actor.store.write() as db:
+        visit_changed(actor, *db.scalars(select(Job.visit_id).where(FAILED_REBUILD)))
 
 
 @job("Analysing images")
@@ -139,7 +153,7 @@ def analyse_image(actor: Actor, image_id: int) -> None:
             if isinstance(outcome, InputError):
                 image.error = str(outcome)
             else:
-                db.add(_row(actor, image_id, *outcome))
+                db.add(_row(actor, image, *outcome))
             visit_changed(actor, image.visit_id)
             return
 
@@ -208,14 +222,15 @@ def recipe_of(call: Call, image_id: int) -> Recipe:
 
 
 def _row(
-    actor: Actor, image_id: int, analysis: Analysis, results: bytes, restoration: bytes
+    actor: Actor, image: Image, analysis: Analysis, results: bytes, restoration: bytes
 ) -> StoredAnalysis:
     windows = analysis.windows
     # SQLite stores NaN as NULL.
     figures: dict[str, Any] = {name: getattr(analysis, name) for name in analysis_files.MEASURES}
-    figures |= windows[["density_per_mm2", "density_per_deg2"]].mean().to_dict()
+    if image.kind != ImageKind.PIECE:  # A piece has no position, so it could be the fovea.
+        figures |= windows[["density_per_mm2", "density_per_deg2"]].mean().to_dict()
     return StoredAnalysis(
-        image_id=image_id,
+        image_id=image.id,
         um_per_px=analysis.scale.um_per_px,
         px_per_deg=analysis.scale.px_per_deg,
         scale_source=analysis.scale.source,

@@ -1,7 +1,7 @@
 """Analysing files into a result folder, with no store."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,9 @@ from aocore.errors import InputError
 from aocore.geometry import Scale, ScaleSource
 from aocore.io import metricks, results
 from aocore.io.folders import NO_IMAGES, find_images
-from aocore.io.loading import LoadedImage, load_image
-from aocore.io.names import public_stem
+from aocore.io.images import read_shape
+from aocore.io.loading import LoadedImage, camera_px_per_deg, load_image
+from aocore.io.names import parse_shot_name, public_stem
 from aocore.montage.protocol import Orientation
 from aocore.optics.magnification import um_per_deg
 from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings
@@ -30,6 +31,7 @@ class BatchOptions:
     metricks_scales: Mapping[str, metricks.EyeScale] | None = None
     use_metricks_coords: bool = False
     write_metricks: bool = False
+    orientation: Orientation = field(default_factory=Orientation)
 
     def __post_init__(self) -> None:
         """Refuse a mistyped value once, not once for each file."""
@@ -63,7 +65,12 @@ def analyse_files(
     in_parallel = Parallel(
         workers, prefer="threads" if workers <= MOST_THREADS else "processes", return_as="generator"
     )
-    tasks = (delayed(_analyse_file)(*pair, out, options) for pair in zip(files, names, strict=True))
+    # Beside other cameras' images, a given scale is theirs, and not the rtx1 exports'.
+    is_mixed = not all(parse_shot_name(file.name) for file in files)
+    tasks = (
+        delayed(_analyse_file)(*pair, out, options, is_mixed)
+        for pair in zip(files, names, strict=True)
+    )
     rows, scales = [], {}
     try:
         for row, scale in in_parallel(tasks):
@@ -81,17 +88,19 @@ def analyse_files(
 
 
 def _analyse_file(
-    file: Path, name: str, out: Path, options: BatchOptions
+    file: Path, name: str, out: Path, options: BatchOptions, is_mixed: bool
 ) -> tuple[results.SummaryRow, metricks.EyeScale | None]:
     try:
         _remove_earlier_results(out / name)
-        loaded = _load(file, options)
+        loaded = _load(file, options, is_mixed)
         image, shot = loaded.image, loaded.shot
         analysis = analyse(
             image,
             options.settings,
             centre_deg=(
-                tuple(Orientation().in_fundus_view(shot.fixation_deg, shot.eye)) if shot else None
+                tuple(options.orientation.in_fundus_view(shot.fixation_deg, shot.eye))
+                if shot
+                else None
             ),
             cones_xy=_marks(file, loaded) if options.use_metricks_coords else None,
         )
@@ -101,6 +110,7 @@ def _analyse_file(
         )
         row = results.summary_row(
             name,
+            image,
             analysis,
             loaded.sha256,
             loaded.frames,
@@ -115,10 +125,13 @@ def _analyse_file(
     return row, metricks.EyeScale.of(analysis.scale) if extra else None
 
 
-def _load(file: Path, options: BatchOptions) -> LoadedImage:
+def _load(file: Path, options: BatchOptions, is_mixed: bool) -> LoadedImage:
     if options.metricks_scales is None:
+        own_scale = is_mixed and camera_px_per_deg(parse_shot_name(file.name), read_shape(file))
         return load_image(
-            file, um_per_px=options.um_per_px, axial_length_mm=options.axial_length_mm
+            file,
+            um_per_px=None if own_scale else options.um_per_px,
+            axial_length_mm=options.axial_length_mm,
         )
     eye = metricks.scale_for(file.stem, options.metricks_scales)
     return load_image(file, **vars(eye), formula=ScaleSource.METRICKS)

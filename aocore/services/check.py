@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 import numpy as np
 from sqlalchemy import select
 
-from aocore.analysis import Analysis
+from aocore.analysis import Analysis, judge
 from aocore.errors import InputError
 from aocore.io.images import read_shape
 from aocore.io.loading import camera_px_per_deg, load_image
@@ -22,11 +22,12 @@ from aocore.quality.coverage import (
     loci_in_shot,
     protocol_loci,
 )
-from aocore.quality.verdict import DEFAULT_KEEP_SHARE, Decision, Problem, Verdict, judge_shot
+from aocore.quality.verdict import DEFAULT_KEEP_SHARE, Decision, Problem, Verdict
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.analyses import analyse_image, load_analysis
 from aocore.services.folders import allowed_folder
 from aocore.services.images import ImageFacts, add_image, get_image
+from aocore.services.images import load_image as load_stored_image
 from aocore.services.importing import import_file
 from aocore.services.orientation import site_orientation
 from aocore.services.subjects import get_visit
@@ -115,9 +116,9 @@ def check_shot(
         added = add_image(actor, data, facts, queue=False)
     analyse_image(actor, added.image_id)
     image, analysis = get_image(actor, added.image_id), load_analysis(actor, added.image_id)
-    verdict = judge_shot(
-        analysis.windows,
-        analysis.restoration.strehl,
+    verdict = judge(
+        load_stored_image(actor, image.id),
+        analysis,
         aimed_at_vessels=image.kind == ImageKind.VESSELS,
         keep_share=check_settings(actor).keep_share,
     )

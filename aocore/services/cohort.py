@@ -1,6 +1,6 @@
 """The cohort's visits and graded windows, from one stated source of grades."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,9 +10,9 @@ from aocore.cohort.selection import Selection
 from aocore.quality.categories import Category
 from aocore.services.access import Call, Permission, reads
 from aocore.store import cohort_queries as queries
-from aocore.store.cohort_queries import BOX
-from aocore.store.grading_queries import reference_grades
+from aocore.store.grading_queries import reference_grades, study_windows
 from aocore.store.site import SIMULATED, get_setting
+from aocore.store.visit_tables import BOX
 
 _PLACE_AND_GRADE = ("visit_id", "meridian", "eccentricity_deg", "category")
 
@@ -79,3 +79,11 @@ def graded_windows(
         elif name == "cause":
             windows[name] = windows[name].where(windows.category == Category.UNRESOLVED)
     return selection.windows(windows, visits)
+
+
+@reads(Permission.VIEW_RESULTS)
+def unsettled_windows(call: Call, visit_ids: Collection[int]) -> dict[str, int]:
+    """How many of these visits' study windows have no reference grade yet, by `Basis`."""
+    windows = study_windows(call.db)
+    unsettled = windows[windows.category.isna() & windows.visit_id.isin(visit_ids)]
+    return unsettled.basis.value_counts().to_dict()

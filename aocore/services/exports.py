@@ -13,9 +13,11 @@ from aocore.cohort.selection import Selection
 from aocore.io.spreadsheets import csv_bytes
 from aocore.services.access import Call, Permission, reads
 from aocore.services.orientation import site_orientation
+from aocore.services.studies import masked_studies
 from aocore.store import cohort_queries as queries
-from aocore.store.cohort_queries import BOX
 from aocore.store.grading_queries import human_grades, reference_grades, study_windows
+from aocore.store.tables import ImageKind
+from aocore.store.visit_tables import BOX
 
 EVERYTHING = Selection()
 VISITS_WITH_WINDOWS_SHOWN = 50
@@ -86,6 +88,7 @@ class _Tables:
             [
                 (table.error.notna(), table.error),
                 (table.provenance.isna(), "waiting to be analysed"),
+                (table.kind == ImageKind.PIECE, "part of a ready-made montage: see its windows"),
                 (table.measurable_windows.eq(0).fillna(False), "no window is measurable"),
             ]
         )
@@ -111,6 +114,7 @@ class _Tables:
         given = given.assign(grader=[f"G{n + 1}" for n in pd.factorize(given.grader)[0]])
         settled = study_windows(self.call.db).dropna(subset="category")
         both = pd.concat([given, settled.assign(grader="reference", kind=settled.basis)])
+        both = both[~both.study_id.isin(masked_studies(self.call))]
         both = both.sort_values("window_id", kind="stable").rename(columns={"window_id": "window"})
         both = both.astype({"visit_id": int, "category": int, "eccentricity_deg": float})
         return self.selection.windows(both, self._visits)
@@ -118,7 +122,7 @@ class _Tables:
     @property
     def provenance(self) -> pd.DataFrame:
         filters = asdict(self.selection) | {"dates": "limited" if any(self.selection.dates) else ""}
-        about = {
+        about: dict[int, dict[str, object]] = {
             0: {
                 "version": __version__,
                 "orientation": asdict(site_orientation(self.call)),
@@ -129,6 +133,8 @@ class _Tables:
                 },
             }
         }
+        if masked := masked_studies(self.call):
+            about[0]["studies left out of grades, as the exporter is still masked"] = masked
         analyses = self._images.dropna(subset="provenance").drop_duplicates("provenance_id")
         for row in analyses.itertuples():
             about[row.provenance_id] = json.loads(row.provenance)

@@ -14,6 +14,9 @@ from aocore.services.access import Actor, Call, Permission, reads, runs
 from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings
 from aocore.store.tables import Image, ImageKind
 
+# A crop is a protocol window if it is at most this many windows wide.
+_WIDEST_CROP_WINDOWS = 1.5
+
 
 @dataclass(frozen=True)
 class ImageFacts:
@@ -39,7 +42,7 @@ class ImageFacts:
         return cls(
             width_px=loaded.image.pixels.shape[1],
             height_px=loaded.image.pixels.shape[0],
-            kind=ImageKind.VESSELS if shot and shot.is_vessel_image else ImageKind.TILE,
+            kind=kind_of(loaded),
             eye=shot.eye if shot else None,
             taken_at=shot.taken_at if shot else None,
             fixation_deg=shot.fixation_deg if shot else None,
@@ -53,6 +56,12 @@ class ImageFacts:
         columns["temporal_deg"], columns["superior_deg"] = columns.pop("fixation_deg") or [None] * 2
         columns["corner_x_px"], columns["corner_y_px"] = columns.pop("corner_xy") or [None] * 2
         return columns | vars(columns.pop("settings"))
+
+
+def kind_of(loaded: LoadedImage) -> ImageKind:
+    if max(loaded.image.pixels.shape) <= _WIDEST_CROP_WINDOWS * loaded.image.scale.window_px:
+        return ImageKind.WINDOW
+    return ImageKind.VESSELS if loaded.shot and loaded.shot.is_vessel_image else ImageKind.TILE
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,24 @@ def add_image(
         if queue:
             analyses.queue_missing(actor, Image.id == image.id, live=live)
         return Added(image.id, is_new, image.visit_id)
+
+
+@runs(Permission.IMPORT)
+def correct_image(actor: Actor, image_id: int, facts: ImageFacts) -> bool:
+    """Take the position and scale that the facts give; true if either was otherwise."""
+    with actor.store.write() as db:
+        image, given = db.get_one(Image, image_id), facts.columns()
+        changed = [
+            name
+            for name in ("temporal_deg", "superior_deg", "um_per_px")
+            if given[name] not in (None, getattr(image, name))
+        ]
+        for name in changed:
+            setattr(image, name, given[name])
+        if changed:
+            actor.record("corrected an image", f"image {image_id}: {', '.join(changed)}")
+            analyses.reanalyse(actor, Image.id == image_id)
+        return bool(changed)
 
 
 @runs(Permission.VIEW_RESULTS)

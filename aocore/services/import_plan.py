@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -28,6 +28,7 @@ from aocore.services.folders import allowed_folder
 from aocore.services.matching import Roster, sitting_to_join
 from aocore.services.subject_sheet import (
     SubjectSheet,
+    VisitKey,
     read_subject_sheet,
     stored_visits,
     unused_rows,
@@ -54,7 +55,15 @@ class ImportRequest:
             factors = {} if self.subject_sheet is None else read_subject_sheet(self.subject_sheet)
         if factors and not any("axial_length_mm" in row.factors for row in factors.values()):
             notes.append("The subject sheet gives no axial_length_mm.")
-        return ImportPlan(self.files, *place_files(names, details, self.form), factors, notes)
+        others = self.files.keys() - {*names}
+        if locked := sum(isinstance(name, Path) and name.is_dir() for name in others):
+            notes.append(f"Folders that could not be opened, and are left out: {locked}.")
+        placed, unplaced = place_files(names, details, self.form)
+        # Known before any file is stored, or the first of two patients would get the row.
+        shared = {key: whose for key, whose in _subjects_by_key(placed).items() if len(whose) > 1}
+        notes += unused_rows({key: factors[key] for key in shared if key in factors}, shared)
+        factors = {key: row for key, row in factors.items() if key not in shared}
+        return ImportPlan(self.files, placed, unplaced, factors, notes)
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,23 +102,25 @@ def folder_files(actor: Actor, folder: Path) -> dict[PurePath, Source]:
 def preview(actor: Actor, plan: ImportPlan) -> Preview:
     """The subjects and visits that the files would join or start."""
     with actor.store.read() as db:
-        roster = Roster.load(db)
+        # Otherwise typing an ID would tell a researcher its study code.
+        roster = Roster.load(db) if actor.can(Permission.VIEW_IDENTITY) else Roster()
     codes = subjects.list_subjects(actor)
+    unknown = "New" if actor.can(Permission.VIEW_IDENTITY) else "Patient"
     visits = _group(plan.placed, roster)
-    sheet_keys = set(stored_visits(actor))
+    sheet_keys: dict[VisitKey, Collection[object]] = {**stored_visits(actor)}
     rows: list[dict[str, Any]] = []
     for (subject, _, eye, day), shots in visits.items():
         patient = next((s.patient for s in shots if s.patient and s.patient.patient_id), None)
         patient = patient or shots[0].patient or Patient()
         sheet_key = (patient.patient_id.casefold(), eye, day)
-        sheet_keys.add(sheet_key)
+        sheet_keys.setdefault(sheet_key, [subject])
         kinds = Counter(bool(s.shot and s.shot.is_vessel_image) for s in shots)
         row = plan.subject_sheet.get(sheet_key)
         rows.append(
             {
                 "Subject": "Unassigned"
                 if subject is None
-                else codes.get(subject, f"New {-subject}"),
+                else codes.get(subject, f"{unknown} {-subject}"),
                 "Name": ", ".join(filter(None, (patient.last_name, patient.first_name))),
                 "Patient ID": patient.patient_id,
                 "Eye": eye,
@@ -130,9 +141,18 @@ def preview(actor: Actor, plan: ImportPlan) -> Preview:
         if plan.subject_sheet
         else table.drop(columns="Axial length (mm)", errors="ignore"),
         subjects=len({subject for subject, *_ in visits} - {None}),
-        sheet_rows_used=len(sheet_keys & plan.subject_sheet.keys()),
+        sheet_rows_used=len(sheet_keys.keys() & plan.subject_sheet.keys()),
         notes=plan.notes + unused_rows(plan.subject_sheet, sheet_keys),
     )
+
+
+def _subjects_by_key(placed: list[Placement]) -> dict[VisitKey, set[int | None]]:
+    found = defaultdict(set)
+    for (subject, _, eye, day), files in _group(placed, Roster()).items():
+        for file in files:
+            if file.patient and file.patient.patient_id:
+                found[file.patient.patient_id.casefold(), eye, day].add(subject)
+    return found
 
 
 def _group(

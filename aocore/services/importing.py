@@ -6,6 +6,7 @@ and one that is stored already is passed over. So every run ends in the same sta
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import PurePath
 
 from sqlalchemy import select
@@ -24,10 +25,8 @@ from aocore.services.images import Added, ImageFacts
 from aocore.services.import_plan import ImportPlan
 from aocore.services.matching import visit_for
 from aocore.services.subject_sheet import SubjectSheet, apply_sheet, stored_visits, unused_rows
+from aocore.services.subjects import add_visit
 from aocore.store.tables import Image, ImageKind, Job, JobState
-
-# A crop is a protocol window if it is at most this many windows wide.
-_WIDEST_CROP_WINDOWS = 1.5
 
 
 @dataclass
@@ -59,10 +58,11 @@ def import_plan(
     """Store the images and the sheet's factors, and queue the analyses."""
     report = ImportReport(notes=list(plan.notes))
     visit_ids: set[int | None] = set()
+    sittings: dict[tuple[str, datetime], int] = {}
     for index, placement in enumerate(plan.placed):
         on_progress(index / len(plan.placed), f"file {index + 1} of {len(plan.placed)}")
         try:
-            adder = _Adder(actor, placement, plan.subject_sheet, report.notes)
+            adder = _Adder(actor, placement, plan.subject_sheet, report.notes, sittings)
             added = adder.add_file(plan.files[placement.name])
         except InputError as error:
             report.problems.append(f"{placement.label}: {error}")
@@ -101,6 +101,8 @@ class _Adder:
     placement: Placement
     sheet: SubjectSheet = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # With no patient and no time of day, files are known to belong together within one import only.
+    sittings: dict[tuple[str, datetime], int] = field(default_factory=dict)
     queue: bool = True
 
     def add_file(self, source: Source) -> Added:
@@ -110,7 +112,6 @@ class _Adder:
         facts = ImageFacts(
             width_px=shape[1],
             height_px=shape[0],
-            kind=ImageKind.VESSELS if shot and shot.is_vessel_image else ImageKind.TILE,
             eye=place.eye,
             taken_at=place.taken_at,
             fixation_deg=place.fixation_deg,
@@ -122,16 +123,16 @@ class _Adder:
             return self._add_montage(source, facts)
         data = bytes_of(source)
         if self._stored_visit(data) is not None:
-            return self._add(data, facts)
+            known = self._add(data, facts)
+            if place.is_typed and images.correct_image(self.actor, known.image_id, facts):
+                self.notes.append(f"{place.label}: its position or scale was corrected.")
+            return known
         loaded = load_image(data, place.name.name, um_per_px=facts.um_per_px)
-        scale = loaded.image.scale
         if loaded.frames is not None:
             data = loaded.average_tiff()
-            facts = replace(facts, px_per_deg=scale.px_per_deg)
+            facts = replace(facts, px_per_deg=loaded.image.scale.px_per_deg)
             self.notes.append(f"{place.label}: {describe_frames(loaded.frames)}")
-        if max(shape) <= _WIDEST_CROP_WINDOWS * scale.window_px:
-            facts = replace(facts, kind=ImageKind.WINDOW)
-        return self._add(data, facts)
+        return self._add(data, replace(facts, kind=images.kind_of(loaded)))
 
     def _add_montage(self, source: Source, facts: ImageFacts) -> Added:
         scale = resolve_scale(um_per_px=facts.um_per_px)
@@ -150,13 +151,23 @@ class _Adder:
         with self.actor.store.write() as db:
             # A stored image stays where it is, since someone may have moved it there.
             if (visit_id := self._stored_visit(data)) is None:
-                visit_id = visit_for(self.actor, place.patient, place.eye, place.taken_at)
+                visit_id = self._its_visit()
                 pieces = select(Image.id).filter_by(visit_id=visit_id, kind=ImageKind.PIECE)
                 if starts_montage and db.scalar(pieces.limit(1)):
                     raise InputError("Its visit already has another ready-made montage.")
                 if self.sheet:  # Before the analysis, which needs the axial length.
                     apply_sheet(self.actor, self.sheet, visit_id)
-            return images.add_image(self.actor, data, facts, visit_id, queue=self.queue)
+            added = images.add_image(self.actor, data, facts, visit_id, queue=self.queue)
+        if place.is_anonymous:
+            self.sittings.setdefault((place.eye, place.taken_at), visit_id)
+        return added
+
+    def _its_visit(self) -> int:
+        place = self.placement
+        if not place.is_anonymous:
+            return visit_for(self.actor, place.patient, place.eye, place.taken_at)
+        sitting = self.sittings.get((place.eye, place.taken_at))
+        return sitting or add_visit(self.actor, None, place.eye, place.taken_at.date()).id
 
     def _stored_visit(self, data: bytes) -> int | None:
         with self.actor.store.read() as db:

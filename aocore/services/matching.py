@@ -33,10 +33,7 @@ class Roster:
             days={(s, day) for s, day in db.execute(select(Visit.subject_id, Visit.date)) if s}
         )
         for row in db.scalars(select(Identity)):
-            patient = Patient(
-                row.last_name or "", row.first_name or "", row.patient_id or "", row.birth_date
-            )
-            roster.spellings[row.subject_id].add(_key(patient))
+            roster.spellings[row.subject_id].add(_key(patient_of(row)))
         return roster
 
     def find(self, patient: Patient, day: dt.date) -> int | None:
@@ -88,8 +85,8 @@ def visit_for(actor: Actor, patient: Patient | None, eye: str, taken_at: dt.date
         elif roster.note(subject_id, patient, day):
             db.add(_identity(patient, subject_id))
         visit = subjects.ensure_visit(actor, subject_id, eye, day)
-        if visit.age is None and (born := patient.birth_date) and born <= day:
-            visit.age = day.year - born.year - ((day.month, day.day) < (born.month, born.day))
+        if visit.age is None:
+            visit.age = subjects.age_on(day, patient.birth_date)
         return visit.id
 
 
@@ -135,6 +132,10 @@ def _must_be(key: _Key, spellings: set[_Key]) -> bool:
         return False
     same_id, same_name, same_birth_date = (value in known for value, known in pairs)
     return same_id or (same_name and same_birth_date)
+
+
+def patient_of(row: Identity) -> Patient:
+    return Patient(row.last_name or "", row.first_name or "", row.patient_id or "", row.birth_date)
 
 
 def _identity(patient: Patient, subject_id: int | None = None) -> Identity:

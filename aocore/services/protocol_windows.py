@@ -20,9 +20,8 @@ from aocore.services.analyses import active_model, load_restored, load_survey
 from aocore.services.images import load_image
 from aocore.services.visit_state import VisitState, visit_state, write_state
 from aocore.store.tables import ImageKind
-from aocore.store.visit_tables import ProtocolWindow
+from aocore.store.visit_tables import BOX, ProtocolWindow
 
-_BOX = ["image_id", "left_px", "top_px", "size_px"]
 _FROM_PIXELS = ["lape", "contrast_before", "contrast_after", "sharpness_before", "sharpness_after"]
 _COLUMNS = [column.name for column in ProtocolWindow.__table__.columns if column.name != "id"]
 _TEXT = ["locus", "meridian", "position", "cause", "model", "model_sha256", "missing_reason"]
@@ -101,9 +100,9 @@ def _rows(actor: Actor, state: VisitState, known: pd.DataFrame) -> list[dict[str
         parts.insert(0, sampler_of(actor, state).protocol_windows(state.anatomy.window_centres))
     if not parts:
         return []
-    windows = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(_BOX, float))
-    known = known[[*_BOX, *_FROM_PIXELS]].dropna(subset=_BOX).drop_duplicates(_BOX)
-    windows = windows.merge(known, on=_BOX, how="left")
+    windows = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(BOX, float))
+    known = known[[*BOX, *_FROM_PIXELS]].dropna(subset=BOX).drop_duplicates(BOX)
+    windows = windows.merge(known, on=BOX, how="left")
     unmeasured = windows[windows["lape"].isna()].groupby("image_id")
     groups = {int(image_id): group for image_id, group in unmeasured}
     for measured in in_threads(lambda n: _measure_pixels(actor, n, groups[n]), groups):
@@ -114,13 +113,14 @@ def _rows(actor: Actor, state: VisitState, known: pd.DataFrame) -> list[dict[str
 
 
 def _cropped_windows(actor: Actor, state: VisitState) -> list[pd.DataFrame]:
-    """Files that are one window each. A file's position, if it has one, is its place."""
+    """Files that are one window each. A file's position, if it has one, is its place on the
+    retina, and not a label of the camera's that the site's orientation could mirror."""
     measure_image, parts = _measurer(actor, state), []
     for image_id, crop in state.images.items():
         if crop.image.kind == ImageKind.WINDOW:
             labels: dict[str, object] = {"eccentricity_deg": np.nan}
             if (label := crop.image.fixation_deg) is not None:
-                place_deg = state.orientation.retinal_deg(label)
+                place_deg = np.array(label)
                 locus = locus_at(place_deg)
                 labels = (
                     locus_labels(locus) if locus else {"eccentricity_deg": np.hypot(*place_deg)}

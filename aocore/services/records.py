@@ -5,12 +5,14 @@ import datetime as dt
 from sqlalchemy import delete, select, update
 
 from aocore.errors import InputError
+from aocore.montage.fovea import FoveaSource
 from aocore.services.access import Actor, Call, Permission, runs, writes
 from aocore.services.analyses import reanalyse
 from aocore.services.caches import clear_caches
 from aocore.services.jobs import visit_changed
-from aocore.services.subjects import FACTORS
+from aocore.services.subjects import FACTORS, age_on, birth_date_of, set_factors
 from aocore.store.tables import Base, Image, Job, JobState, Subject, Visit, whole_schema
+from aocore.store.visit_tables import Montage
 
 
 @writes(Permission.CORRECT_RECORDS, "moved a visit")
@@ -20,8 +22,12 @@ def move_visit(
     subject_id: int | None,
     eye: str | None = None,
     date: dt.date | None = None,
+    keep_factors: bool = False,
 ) -> int:
-    """Give a visit its right subject, eye or date. Returns its id, or that of a visit it joined."""
+    """Give a visit its right subject, eye or date. Returns its id, or that of a visit it joined.
+
+    Factors that were given for another person or the other eye go, unless they are to be kept.
+    """
     visit = call.get(Visit, visit_id)
     eye, date = eye or visit.eye, date or visit.date
     before, after = (
@@ -29,6 +35,8 @@ def move_visit(
         for owner, side in ((visit.subject_id, visit.eye), (subject_id, eye))
     )
     call.about(f"visit {visit_id} from {before} to {after}{', new date' * (date != visit.date)}")
+    if not keep_factors:
+        _refresh_factors(call, visit, subject_id, eye, date)
     same = select(Visit).filter_by(subject_id=subject_id, eye=eye, date=date)
     twin = call.db.scalar(same.where(Visit.id != visit_id)) if subject_id else None
     if eye != visit.eye:
@@ -47,8 +55,23 @@ def merge_subjects(call: Call, duplicate_id: int, kept_id: int) -> None:
     duplicate, kept = call.get(Subject, duplicate_id), call.get(Subject, kept_id)
     call.about(f"{duplicate.code} into {kept.code}")
     for visit_id in call.db.scalars(select(Visit.id).filter_by(subject_id=duplicate_id)).all():
-        move_visit(call, visit_id, kept_id)
+        move_visit(call, visit_id, kept_id, keep_factors=True)
     _replace(call, duplicate, kept)
+
+
+def _refresh_factors(
+    call: Call, visit: Visit, subject_id: int | None, eye: str, date: dt.date
+) -> None:
+    new_person = visit.subject_id not in (None, subject_id)
+    changes: dict[str, int | None] = {}
+    if new_person or eye != visit.eye:
+        changes = {name: None for name in FACTORS if name != "age"}
+    if new_person:
+        changes["group"] = None
+    if new_person or visit.age in (None, age_on(visit.date, birth_date_of(call, visit.subject_id))):
+        changes["age"] = age_on(date, birth_date_of(call, subject_id))
+    if changes := {name: value for name, value in changes.items() if getattr(visit, name) != value}:
+        set_factors(call, visit.id, changes)
 
 
 def _merge_visits(call: Call, duplicate: Visit, kept: Visit) -> None:
@@ -65,6 +88,9 @@ def _merge_visits(call: Call, duplicate: Visit, kept: Visit) -> None:
     reanalyse(call, Image.visit_id.in_(rescaled))
     # Its own rebuilding must not run: the arguments would name a visit that is gone.
     call.db.execute(delete(Job).filter_by(visit_id=duplicate.id, image_id=None))
+    confirmed = Montage.fovea_source.is_not_distinct_from(FoveaSource.CONFIRMED)
+    if call.db.scalar(select(confirmed).where(Montage.visit_id == duplicate.id)):
+        call.db.execute(delete(Montage).where(Montage.visit_id == kept.id, ~confirmed))
     call.about(f"joined visit {kept.id}")
     _replace(call, duplicate, kept)
     visit_changed(call, kept.id)

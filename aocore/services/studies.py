@@ -179,11 +179,15 @@ def enrol(
     return panelist
 
 
-def require_unmasked(call: Call, study_id: int) -> None:
-    """Keep a study's grades from anyone who still has windows of it to grade."""
+def masked_studies(call: Call) -> list[int]:
+    """The studies in which this person still has windows to grade."""
     waiting = exists().where(Turn.panelist_id == Panelist.id, Turn.category.is_(None))
-    mine = select(Panelist.id).filter_by(study_id=study_id, name=call.name, withdrawn=False)
-    if call.db.scalar(mine.where(waiting)):
+    mine = select(Panelist.study_id).filter_by(name=call.name, withdrawn=False)
+    return list(call.db.scalars(mine.where(waiting)))
+
+
+def require_unmasked(call: Call, study_id: int) -> None:
+    if study_id in masked_studies(call):
         raise NotAllowedError(
             "You are a masked grader in this study. Finish your own windows on the Grade page "
             "before you see anyone else's grades."

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -80,14 +80,14 @@ def read_subject_sheet(source: Source) -> SubjectSheet:
 
 @reads(Permission.IMPORT)
 def stored_visits(call: Call, visit_id: int | None = None) -> dict[VisitKey, set[int]]:
-    """The visits that each key could mean, of the whole store or of one visit."""
+    """The visits that each key could mean, in the whole store or on the day of one visit."""
     query = select(Identity.patient_id, Visit.eye, Visit.date, Visit.id).join(
         Visit, Visit.subject_id == Identity.subject_id
     )
+    if visit_id is not None:
+        query = query.where(Visit.date == call.get(Visit, visit_id).date)
     visits = defaultdict(set)
-    for patient_id, eye, day, its_id in call.db.execute(
-        query if visit_id is None else query.where(Visit.id == visit_id)
-    ):
+    for patient_id, eye, day, its_id in call.db.execute(query):
         if patient_id:
             visits[patient_id.casefold(), eye, day].add(its_id)
     return dict(visits)
@@ -97,8 +97,8 @@ def stored_visits(call: Call, visit_id: int | None = None) -> dict[VisitKey, set
 def apply_sheet(actor: Actor, sheet: SubjectSheet, visit_id: int | None = None) -> int:
     """Set the factors of the visits that the sheet names, or of one; returns how many it names."""
     named = 0
-    for key, visit_ids in stored_visits(actor, visit_id).items():
-        for its_id in sorted(visit_ids) if key in sheet else ():
+    for key, (its_id, *others) in stored_visits(actor, visit_id).items():
+        if key in sheet and not others and visit_id in (None, its_id):
             with actor.store.write() as db:
                 visit = db.get_one(Visit, its_id)
                 factors = sheet[key].factors.items()
@@ -108,13 +108,15 @@ def apply_sheet(actor: Actor, sheet: SubjectSheet, visit_id: int | None = None) 
     return named
 
 
-def unused_rows(sheet: SubjectSheet, visits: Iterable[VisitKey]) -> list[str]:
-    """For each row that names none of these visits, a sentence that says why."""
-    visits = set(visits)
+def unused_rows(sheet: SubjectSheet, visits: Mapping[VisitKey, Collection[object]]) -> list[str]:
+    """For each row that names none of these visits, or several, a sentence that says why."""
     ids = {patient_id for patient_id, _, _ in visits}
     ids_without_zeros = {patient_id.lstrip("0") for patient_id in ids}
 
-    def why(patient_id: str) -> str:
+    def why(key: VisitKey) -> str:
+        patient_id = key[0]
+        if key in visits:
+            return "several subjects have that ID, eye and date. Enter their factors under Subjects"
         if patient_id in ids:
             return "that patient has no images of that eye on that date"
         if patient_id.lstrip("0") in ids_without_zeros:
@@ -122,9 +124,9 @@ def unused_rows(sheet: SubjectSheet, visits: Iterable[VisitKey]) -> list[str]:
         return "no imported image has that patient ID"
 
     return [
-        f"Row {row.number} of the subject sheet was not used: {why(key[0])}."
+        f"Row {row.number} of the subject sheet was not used: {why(key)}."
         for key, row in sheet.items()
-        if key not in visits
+        if len(visits.get(key, ())) != 1
     ]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from dateutil.relativedelta import relativedelta
 from sqlalchemy import delete, func, select
 
 from aocore.errors import InputError
@@ -74,6 +75,9 @@ def set_factors(call: Call, visit_id: int, values: Mapping[str, Any]) -> None:
     """Change the given factors (`group` and those in `FACTORS`), numbers or text; empty clears."""
     visit = call.get(Visit, visit_id)
     checked = {name: _checked(name, value) for name, value in values.items()}
+    if group := checked.get("group"):  # "amd" must not start a second group beside "AMD".
+        known = call.db.scalars(select(Visit.group).where(Visit.id != visit_id).distinct())
+        checked["group"] = next((g for g in known if g and g.casefold() == group.casefold()), group)
     changed = [name for name, value in checked.items() if getattr(visit, name) != value]
     for name in changed:
         setattr(visit, name, checked[name])
@@ -161,8 +165,22 @@ def describe_identity(identity: Identity) -> str:
 @writes(Permission.CORRECT_RECORDS, "changed an identity")
 def set_identities(call: Call, subject_id: int, identities: list[Identity]) -> None:
     call.about(call.get(Subject, subject_id).code)
+    born_before = birth_date_of(call, subject_id)
     call.db.execute(delete(Identity).filter_by(subject_id=subject_id))
     for identity in identities:
         if describe_identity(identity):
             identity.subject_id = subject_id
             call.db.add(identity)
+    call.db.flush()
+    if born := birth_date_of(call, subject_id):
+        for visit in call.db.scalars(select(Visit).filter_by(subject_id=subject_id)):
+            if visit.age in (None, age_on(visit.date, born_before)):
+                visit.age = age_on(visit.date, born)
+
+
+def birth_date_of(call: Call, subject_id: int | None) -> dt.date | None:
+    return call.db.scalar(select(func.max(Identity.birth_date)).filter_by(subject_id=subject_id))
+
+
+def age_on(day: dt.date, born: dt.date | None) -> int | None:
+    return relativedelta(day, born).years if born and born <= day else None

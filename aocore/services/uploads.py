@@ -23,7 +23,7 @@ from aocore.services import analyses, images, subjects
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.images import ImageFacts
 from aocore.services.jobs import visit_changed
-from aocore.services.matching import Roster
+from aocore.services.matching import Roster, patient_of
 from aocore.settings import AnalysisSettings
 from aocore.simulation.samples import simulated_tile
 from aocore.store.tables import Identity, Image, ImageKind, Visit
@@ -120,13 +120,7 @@ def save_to_visit(
 def _new_identity(call: Call, identity: Identity | None, day: dt.date) -> Identity | None:
     if identity is None or not subjects.describe_identity(identity):
         return None
-    patient = Patient(
-        identity.last_name or "",
-        identity.first_name or "",
-        identity.patient_id or "",
-        identity.birth_date,
-    )
-    if (known := known_subject(call, patient, day)) is not None:
+    if (known := known_subject(call, patient_of(identity), day)) is not None:
         code = subjects.list_subjects(call)[known]
         raise InputError(f"This patient is subject {code} already. Choose that subject.")
     return identity
@@ -167,7 +161,9 @@ def results_zip(actor: Actor, names: Mapping[int, str]) -> bytes:
         files |= results.result_files(name, image, analysis, row.sha256)
         files |= results.metricks_files(name, image, analysis)
         of_vessels = row.kind == ImageKind.VESSELS
-        rows.append(results.summary_row(name, analysis, row.sha256, aimed_at_vessels=of_vessels))
+        rows.append(
+            results.summary_row(name, image, analysis, row.sha256, aimed_at_vessels=of_vessels)
+        )
         scales[name] = metricks.EyeScale.of(analysis.scale)
     files[results.SUMMARY_FILE] = results.summary_bytes(rows)
     files[results.METRICKS_SCALES_FILE] = metricks.scale_table_bytes(scales)

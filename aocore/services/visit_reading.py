@@ -123,6 +123,8 @@ def _cautions(state: VisitState, windows: pd.DataFrame, assumed_scale: bool) -> 
         yield f"The overlaps run against the tiles' labels {axes}; the sides follow the labels."
     if assumed_scale:
         yield "No axial length: densities are per square degree, and windows are sized for 24 mm."
+    elif state.tile_ids and state.scale.px_per_deg is None:
+        yield "No axial length: the loci are placed as in an eye of 24 mm."
     if unmatched := list(state.unmatched):
         text = f"Tiles that did not match: {len(unmatched)} of {len(state.tile_ids)}."
         loci = ", ".join(windows.loc[windows["image_id"].isin(unmatched), "locus"].unique())

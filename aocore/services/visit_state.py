@@ -19,7 +19,15 @@ from aocore.optics.magnification import nominal_px_per_deg
 from aocore.registration import Pose
 from aocore.services.access import Call, Permission, reads
 from aocore.services.orientation import site_orientation
-from aocore.store.tables import Image, ImageKind, StoredAnalysis, Subject, Visit
+from aocore.store.tables import (
+    FAILED_REBUILD,
+    Image,
+    ImageKind,
+    Job,
+    StoredAnalysis,
+    Subject,
+    Visit,
+)
 from aocore.store.visit_tables import Montage, MontageTile, WindowEdit
 
 UNDO = "undid an edit"
@@ -84,6 +92,7 @@ class VisitState:
     fingerprint: str = ""
     mirrored: tuple[bool, bool] = (False, False)
     fovea: Fovea | None = None
+    rebuild_failed: bool = False
 
     @cached_property
     def key(self) -> str:
@@ -107,7 +116,8 @@ class VisitState:
     @property
     def is_current(self) -> bool:
         """False between a change of scale or model and the results that follow from it."""
-        return not any(each.analysis.stale for each in self.images.values()) and all(
+        is_stale = self.rebuild_failed or any(each.analysis.stale for each in self.images.values())
+        return not is_stale and all(
             preview.of_results == self.images[image_id].analysis.results_file
             for image_id, preview in self.previews.items()
         )
@@ -194,6 +204,9 @@ def visit_state(call: Call, visit_id: int) -> VisitState:
         fingerprint=montage.fingerprint,
         mirrored=(bool(montage.mirrored_x), bool(montage.mirrored_y)),
         fovea=_stored_fovea(montage),
+        rebuild_failed=bool(
+            db.scalar(select(Job.id).filter_by(visit_id=visit_id).where(FAILED_REBUILD))
+        ),
     )
 
 

@@ -5,16 +5,19 @@ from sqlalchemy import BindParameter, Select, bindparam, exists, or_, select
 from sqlalchemy.orm import Session
 
 from aocore.store.site import SIMULATED, get_setting
-from aocore.store.tables import Image, Job, StoredAnalysis, Subject, Visit
+from aocore.store.tables import FAILED_REBUILD, Image, Job, StoredAnalysis, Subject, Visit
 from aocore.store.visit_tables import Montage, MontageTile, ProtocolWindow
 
-BOX = ["image_id", "left_px", "top_px", "size_px"]
 _DTYPES = {"INTEGER": "Int64", "FLOAT": "float", "DOUBLE": "float", "BOOLEAN": "boolean"}
 _DTYPES |= {"DATE": "datetime64[s]", "JSON": "object"}
 
 # A visit's windows lag behind a new image, a corrected axial length or a change of model.
 _PENDING = or_(
-    Visit.id.in_(select(Job.visit_id).where(Job.ended_at.is_(None), Job.visit_id.is_not(None))),
+    Visit.id.in_(
+        select(Job.visit_id).where(
+            Job.ended_at.is_(None) | FAILED_REBUILD, Job.visit_id.is_not(None)
+        )
+    ),
     exists().where(
         Image.visit_id == Visit.id, StoredAnalysis.image_id == Image.id, StoredAnalysis.stale
     ),

@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 from aocore.grading.reference import settle
 from aocore.store.grading_tables import Adjudication, Panelist, StudyWindow, Turn
 from aocore.store.tables import Visit
+from aocore.store.visit_tables import BOX
 
-_BOX = (StudyWindow.image_id, StudyWindow.left_px, StudyWindow.top_px, StudyWindow.size_px)
+_BOX = [getattr(StudyWindow, name) for name in BOX]
 _WINDOWS = select(
     StudyWindow.study_id,
     StudyWindow.id.label("window_id"),
@@ -59,7 +60,7 @@ def reference_status(db: Session, study_id: int | None = None) -> pd.DataFrame:
 def reference_grades(db: Session) -> pd.DataFrame:
     """The settled windows of all studies. Of those that share pixels or a place, the latest."""
     windows = study_windows(db).dropna(subset="category").astype({"category": int})
-    windows = windows.drop_duplicates([column.key for column in _BOX], keep="last")
+    windows = windows.drop_duplicates(BOX, keep="last")
     superseded = windows.duplicated(["visit_id", "locus", "position"], keep="last")
     return windows[~superseded | windows.position.isna()].reset_index(drop=True)
 

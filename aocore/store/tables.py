@@ -23,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedColumn, mapped_column
 
 from aocore import store
+from aocore.geometry import describe_fixation
 
 # Table options. An id that appears in the audit trail or a URL must never come to mean another row.
 IDS_NEVER_REUSED = {"sqlite_autoincrement": True}
@@ -148,8 +149,7 @@ class Image(Base):
         name = "Simulated sample" if self.simulated else f"Image {self.id}"
         if self.fixation_deg is None:
             return name
-        x, y = self.fixation_deg
-        return f"{name} (X {abs(x):g}{'N' if x < 0 else 'T'}, Y {y:g})"
+        return f"{name} ({describe_fixation(self.fixation_deg)})"
 
 
 class StoredAnalysis(Base):
@@ -209,6 +209,10 @@ class Job(Base):
     share: Mapped[float] = mapped_column(default=0.0)
     message: Mapped[str] = mapped_column(default="")
     result: Mapped[Any] = mapped_column(JSON, nullable=True)
+
+
+# It leaves its visit's windows out of date, until a later rebuilding replaces it.
+FAILED_REBUILD = (Job.state == JobState.FAILED) & Job.visit_id.is_not(None) & Job.image_id.is_(None)
 
 
 class AuditEntry(Base):

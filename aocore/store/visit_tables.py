@@ -6,6 +6,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from aocore.store.tables import APPEND_ONLY, Base, StoredFile, parent, utc_now
 
+# The columns that pin a window to its pixels, wherever it is stored.
+BOX = ["image_id", "left_px", "top_px", "size_px"]
+
 
 class Montage(Base):
     """The fovea is a point in the pixels of a nearby tile, so it outlives a new stitching."""

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from aocore import palette
-from aocore.geometry import RTX1_FIELD_DEG
+from aocore.geometry import RTX1_FIELD_DEG, describe_fixation
 from aocore.montage.protocol import fundus_axes
 from aocore.quality.coverage import Aim, LocusState, next_aim
 from aocore.quality.verdict import Decision, Verdict, retaking_is_futile
@@ -69,7 +69,7 @@ def show_verdict(sitting: Sitting) -> None:
 
 
 def show_quality_map(actor: Actor, shot: Shot) -> None:
-    place = f" · {_fixation(shot.image.fixation_deg)}" if shot.image.fixation_deg else ""
+    place = f" · {describe_fixation(shot.image.fixation_deg)}" if shot.image.fixation_deg else ""
     st.header(f"Shot {shot.number}{place}", anchor=False)
     image, windows = load_image(actor, shot.image.id), load_windows(actor, shot.image.id)
     fills = [layer(windows, image.scale.window_px) for layer in (layers.quality, layers.cause)]
@@ -89,7 +89,7 @@ def show_coverage(actor: Actor, sitting: Sitting) -> None:
     orientation, aim = site_orientation(actor), next_aim(sitting.coverage)
     counts = Counter(sitting.coverage.values())
     if aim:
-        heading = f"Next: {_fixation(orientation.fixation_deg(aim.retinal_deg))}"
+        heading = f"Next: {describe_fixation(orientation.fixation_deg(aim.retinal_deg))}"
     else:
         heading = "Nothing more to take" if counts[LocusState.NO_CONES] else "Coverage complete"
     st.header(heading, anchor=False)
@@ -169,8 +169,3 @@ def _usable(verdict: Verdict) -> str:
     return (
         "by blur" if verdict.usable_share is None else f"{int(100 * verdict.usable_share)}% usable"
     )
-
-
-def _fixation(fixation_deg: tuple[float, float] | np.ndarray) -> str:
-    x, y = fixation_deg
-    return f"X {abs(x):g}{'N' if x < 0 else 'T' if x else ''}, Y {y + 0:g}"

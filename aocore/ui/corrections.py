@@ -45,13 +45,14 @@ def move_form(actor: Actor, visit: Visit, labels: dict[int, str]) -> None:
             eye = eye_input(visit.eye, key)
         with day:
             date = date_input("Visit date", visit.date, key)
+        keep = st.checkbox("Its factors are right for that subject and eye, so keep them")
         st.caption("If that subject has a visit of the same eye and date, the two become one.")
         if st.form_submit_button("Move the visit"):
             with showing_errors():
                 if subject_id is None:
                     raise InputError("Choose the subject that this visit belongs to.")
                 subject_id = subject_id or subjects.create_subject(actor).id
-                moved_id = records.move_visit(actor, visit.id, subject_id, eye, date)
+                moved_id = records.move_visit(actor, visit.id, subject_id, eye, date, keep)
                 finish("The visit is moved.", moved_id)
 
 

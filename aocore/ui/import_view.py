@@ -140,7 +140,7 @@ def confirm(plan: ImportPlan, found: Preview) -> bool:
             f"{_count(len(plan.unplaced), 'image')} without a camera name will be left out, "
             "unless you give the eye, date and scale above."
         )
-    _show_lines("Notes on the sheets", found.notes, expanded=len(found.notes) < 4)
+    _show_lines("Notes", found.notes, expanded=len(found.notes) < 4)
     if plan.placed:
         st.dataframe(found.visits, hide_index=True, placeholder="")
         if found.visits["Note"].any():

@@ -171,7 +171,7 @@ def _window_viewer(
     marks = pd.DataFrame(cones_xy[box.holds(cones_xy)], columns=["x_px", "y_px"])
     # Detections in a poor window are not shown as cones.
     layer = layers.cones(marks.assign(measurable=windows.loc[chosen, "look"] == Look.RESOLVED))
-    layer = replace(layer, legend=((palette.YELLOW, "cone mark in this window"),))
+    layer = replace(layer, legend=((palette.VERMILION, "cone mark in this window"),))
     marker = marker_at(box.centre_xy, chosen, WHITE, box.size_px)
     pane = Pane(picture, layers=[layer], markers=[marker])
     focus = (marker.x, marker.y, 1.6 * box.size_px)

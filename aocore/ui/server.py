@@ -62,8 +62,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     # Streamlit logs an error's text, which may quote a name. The shell logs where it arose instead.
     for name in ("streamlit.error_util", "streamlit.runtime.app_session"):
         logging.getLogger(name).addFilter(lambda record: not record.exc_info)
-    for clear in (st.cache_data.clear, st.cache_resource.clear, tiles.SOURCES.clear):
-        clear_on_erasure(clear)
+    clear_on_erasure(tiles.SOURCES.clear)
     collecting = asyncio.create_task(_collect_garbage())
     with serving(served_store()):
         yield

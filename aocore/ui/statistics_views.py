@@ -8,8 +8,9 @@ import streamlit as st
 
 from aocore.cohort import descriptives
 from aocore.cohort.selection import Selection
+from aocore.grading.reference import Basis
 from aocore.services.access import Actor
-from aocore.services.cohort import HUMAN_REFERENCE, GradeSource, graded_windows
+from aocore.services.cohort import HUMAN_REFERENCE, GradeSource, graded_windows, unsettled_windows
 from aocore.services.exports import export_statistics
 from aocore.services.orientation import site_orientation
 from aocore.ui import cohort_charts as charts
@@ -51,6 +52,8 @@ class Cohort:
     def windows(self, *measures: str) -> pd.DataFrame:
         """With none, the page ends here and says where they come from."""
         windows = graded_windows(self.actor, self.source, self.selection, measures)
+        if self.source == HUMAN_REFERENCE:
+            self._warn_of_unsettled()
         if windows.empty:
             if self.source == HUMAN_REFERENCE:
                 st.info(
@@ -63,6 +66,14 @@ class Cohort:
                 link_to("import_", "Import whole visits")
             st.stop()
         return windows
+
+    def _warn_of_unsettled(self) -> None:
+        if left := unsettled_windows(self.actor, self.selection.visits(self.visits).visit_id):
+            st.warning(
+                f"Left out: {left.get(Basis.DISPUTED, 0):,} windows that await adjudication, and "
+                f"{left.get(Basis.WAITING, 0):,} still being graded. Disputed windows are the hard "
+                "ones, so these figures can change when they are settled."
+            )
 
     def figure(self, figure: go.Figure, title: str, windows: pd.DataFrame, note: str = "") -> None:
         counts = f"{len(windows):,} windows of {windows.subject.nunique():,} subjects"

@@ -11,7 +11,7 @@ from aocore import palette
 from aocore.cones.normal import LEGRAS_SOURCE
 from aocore.montage.bands import Band
 from aocore.montage.change import Outcome
-from aocore.montage.findings import Look, map_dots
+from aocore.montage.findings import Look, legend_of, map_dots
 from aocore.montage.protocol import FURTHEST_LOCUS_DEG, LOCUS_BY_NAME, Meridian
 from aocore.montage.reading import Reading
 from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
@@ -24,7 +24,7 @@ def quality_map(reading: Reading) -> go.Figure:
     """The 41 loci as they lie in the montage. A click on one reports its name as `customdata`."""
     dots = map_dots(reading.windows, reading.axes)
     figure = go.Figure()
-    for look in Look:
+    for look in legend_of(dots):
         own = dots[dots["look"] == look]
         figure.add_scatter(
             x=own["x"].tolist() or [None],

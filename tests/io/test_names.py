@@ -96,3 +96,9 @@ def test_every_name_reads_back_and_its_stem_is_anonymous(shot):
 def test_nothing_after_the_focus_reaches_the_stem(tail):
     assert public_stem(f"{STEM}_FAKE{tail}.png") == STEM
     assert parse_shot_name(f"{STEM}_FAKE{tail}.png").eye == "OD"
+
+
+@pytest.mark.parametrize("before", ["FAKE_Carlos_19700203_M_", "FAKE_OS_19700203_M_", "copy"])
+def test_a_prefix_never_passes_for_the_public_part(before):
+    stem = "OD_20240131093000_X4.0T_Y0.0_Z30.0"
+    assert public_stem(f"{before}{stem}_FAKE_Carlos.png") == stem

@@ -135,3 +135,10 @@ def test_the_shot_just_taken_goes_before_a_backlog(camera):
     camera.watch.poll()
     camera.now_s += 1
     assert camera.watch.poll().path.name == "1.png"
+
+
+def test_an_archive_that_mounts_late_is_not_taken_for_new_shots(camera):
+    assert camera.arrivals() == []
+    camera.write("2020/a.png")
+    camera.now_s += 7 * 24 * 3600
+    assert camera.arrivals() == []

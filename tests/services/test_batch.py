@@ -151,3 +151,17 @@ def test_the_zip_holds_the_files():
     files = {"a/cones.csv": b"x", "a/quality.png": b"y"}
     with zipfile.ZipFile(BytesIO(zip_bytes(files))) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == files
+
+
+def test_an_export_keeps_its_own_scale_side_and_verdict(tmp_path, pixels):
+    save(
+        tmp_path / "in" / "OD_20240131093000_X2.0T_Y0.0_Z30.0.png",
+        np.tile(pixels, (6, 6))[:1500, :1500],
+    )
+    save(tmp_path / "in" / "other.png", pixels)
+    options = ("--um-per-px=0.9", "--restore=none", "--mirror-x")
+    assert analyze(tmp_path / "in", "--out", tmp_path / "out", *options).exit_code == 0
+    summary = pd.read_csv(tmp_path / "out" / "summary.csv")
+    assert summary.scale_source.tolist() == ["assumed-24mm", "given"]
+    windows = pd.read_csv(tmp_path / "out" / summary.image[0] / "windows.csv")
+    assert windows.x_px[windows.eccentricity_deg.idxmin()] < 100  # Unmirrored, it is on the right.

@@ -1,6 +1,7 @@
 import datetime as dt
 import io
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from typer.testing import CliRunner
 from aocore.cli import build_app
 from aocore.cohort.codebook import TABLES
 from aocore.cohort.selection import Selection
+from aocore.grading.reference import Basis
 from aocore.io.placements import Details
+from aocore.services.cohort import unsettled_windows
 from aocore.services.exports import export_tables
 from aocore.services.import_plan import ImportRequest, folder_files
 from aocore.services.importing import import_plan
@@ -20,6 +23,7 @@ from aocore.services.subjects import set_factors
 from aocore.services.workers import drain
 from aocore.simulation.samples import simulated_tile
 from benchmarks.large_store import fill_store
+from tests.fixtures.grading import add_visits, grade_all, start_study
 
 PLANTED = ("FAKELAST", "Fakefirst", "ZQ7731", "19570313", "1957-03", "20240131", "2024-0", "OD_")
 
@@ -110,3 +114,12 @@ def test_filters_reach_every_table_and_are_recorded_without_dates(actor):
     assert tables["windows"].simulated.all()
     about = pd.read_csv(io.StringIO(tables["provenance"].to_csv())).set_index("item").value
     assert (about["filter: dates"], about["filter: eccentricity_deg"]) == ("limited", "[2, 3]")
+
+
+def test_a_masked_grader_on_the_staff_gets_no_grades_of_that_study(actor):
+    colleague = replace(actor, name="FAKE Bo")
+    study_id = start_study(actor, add_visits(actor, 1, 4), [actor.name, colleague.name])
+    grade_all(colleague, study_id, lambda _: 3)
+    assert export_tables(actor)["grades"].empty
+    assert len(export_tables(colleague)["grades"]) == 4
+    assert unsettled_windows(actor, [1]) == {Basis.WAITING: 4}

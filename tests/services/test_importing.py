@@ -20,6 +20,8 @@ from aocore.services.import_plan import ImportRequest, preview
 from aocore.services.importing import import_plan
 from aocore.services.jobs import progress_of
 from aocore.services.matching import Roster, sitting_to_join
+from aocore.services.montage import confirm_orientation
+from aocore.services.protocol_windows import stored_windows
 from aocore.services.subject_sheet import read_subject_sheet, sheet_template
 from aocore.services.subjects import list_visits
 from aocore.services.workers import drain
@@ -245,3 +247,45 @@ def test_any_bytes_give_a_sheet_or_a_message(tail):
     except InputError as error:
         outcome = str(error)
     assert outcome
+
+
+def crop(seed=0, **details):
+    form = Details(eye="OD", visit_date=DAY, **{"um_per_px": 0.7726} | details)
+    return ImportRequest({PurePath(f"{seed}.png"): noise(seed, (65, 65))}, form).plan()
+
+
+def test_a_typed_locus_is_not_mirrored_and_can_be_corrected(actor, store):
+    confirm_orientation(actor, x_names_retina=False, plus_y_is_superior=False)
+    for degrees, um_per_px, locus in ((-4, 0.8, "4N"), (4, 0.7726, "4T")):
+        import_plan(actor, crop(patient_id="FAKE1", temporal_deg=degrees, um_per_px=um_per_px))
+        drain(store, workers=0)
+        assert stored_windows(actor, 1).locus.tolist() == [locus]
+        assert rows(store, StoredAnalysis)[0].um_per_px == um_per_px
+
+
+def test_nameless_files_of_two_imports_are_not_joined(actor):
+    first, second = crop(0), crop(1)
+    both = ImportRequest(
+        {**first.files, **second.files}, Details(None, "OD", DAY, um_per_px=0.7726)
+    )
+    for plan in (first, both.plan(), crop(2)):
+        import_plan(actor, plan)
+    assert list_visits(actor).sort_index().images.tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_row_that_fits_two_patients_goes_to_neither(actor, together):
+    names = shot("FAKEA_One_1"), shot("FAKEB_Two_1", time="20240131100000")
+    sheet = f"{HEADER}1,OD,2024-01-31,,,27,".encode()
+    if not together:
+        import_plan(actor, request(*names).plan())
+    report = import_plan(actor, request(*names * together, subject_sheet=sheet).plan())
+    assert list_visits(actor).axial_length_mm.isna().tolist() == [True, True]
+    assert ["several subjects" in note for note in report.notes] == [True]
+
+
+def test_a_researchers_preview_gives_no_study_code_for_an_id(actor, actor_as):
+    plan = crop(patient_id="FAKE1")
+    import_plan(actor, plan)
+    assert preview(actor, plan).visits.Subject.tolist() == ["S0001"]
+    assert preview(actor_as("researcher"), plan).visits.Subject.tolist() == ["Patient 1"]

@@ -90,3 +90,34 @@ def test_visits_that_disagree_are_not_merged_on_a_guess(actor, store):
     with pytest.raises(InputError, match="differ in Axial length"):
         records.merge_subjects(actor, second.subject_id, first.subject_id)
     assert (len(rows(store, Subject)), len(rows(store, Visit))) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("to_other", "eye", "keep", "expected"),
+    [
+        (True, "OD", False, (None, None, 34)),
+        (True, "OD", True, (27.5, "FAKE group", 74)),
+        (False, "OS", False, (None, "FAKE group", 74)),
+        (False, "OD", False, (27.5, "FAKE group", 74)),
+    ],
+)
+def test_the_wrong_persons_or_eyes_factors_do_not_move(actor, to_other, eye, keep, expected):
+    visit, _ = add_patient(actor, axial_length_mm=27.5, group="FAKE group", age=74)
+    other = subjects.create_subject(actor, Identity(birth_date=dt.date(1990, 1, 1)))
+    owner = other.id if to_other else visit.subject_id
+    records.move_visit(actor, visit.id, owner, eye, DAY + dt.timedelta(1), keep)
+    moved = subjects.get_visit(actor, visit.id)
+    assert (moved.axial_length_mm, moved.group, moved.age) == expected
+
+
+def test_a_corrected_birth_date_corrects_the_age_that_came_from_it(actor):
+    visit, _ = add_patient(actor)
+    for year, age in ((1950, 73), (1990, 33)):
+        subjects.set_identities(actor, visit.subject_id, [Identity(birth_date=dt.date(year, 6, 1))])
+        assert subjects.get_visit(actor, visit.id).age == age
+
+
+def test_a_group_keeps_its_first_spelling(actor):
+    add_patient(actor, group="AMD")
+    visit, _ = add_patient(actor, seed=1, names=OTHER, group="amd")
+    assert subjects.get_visit(actor, visit.id).group == "AMD"

@@ -14,10 +14,13 @@ from aocore.errors import InputError, StoreError
 from aocore.io.images import png_bytes, read_picture
 from aocore.montage.bands import published_band
 from aocore.montage.change import Outcome
-from aocore.montage.findings import PER_MM2, Look
+from aocore.montage.findings import PER_MM2, Look, looks
 from aocore.montage.layout import Placement
 from aocore.services import demo, montage, window_edits
 from aocore.services.access import local_actor
+from aocore.services.analyses import resume
+from aocore.services.cone_metrics import cohort_cone_metrics
+from aocore.services.exports import export_tables
 from aocore.services.follow_up import compare_visits, followed_visits
 from aocore.services.jobs import progress_of, visit_changed
 from aocore.services.protocol_windows import stored_windows
@@ -251,7 +254,7 @@ def test_follow_up_finds_the_thinned_locus_and_no_other(actor):
 
 
 def test_visits_of_different_retinas_cannot_be_aligned(actor):
-    move_visit(actor, LEFT, get_visit(actor, RIGHT).subject_id)
+    move_visit(actor, LEFT, get_visit(actor, RIGHT).subject_id, keep_factors=True)
     earlier, other = visit_state(actor, RIGHT), visit_state(actor, LEFT)
     other.visit.eye, other.visit.date = "OD", dt.date(2026, 1, 1)
     with pytest.raises(InputError, match="cannot be aligned"):
@@ -298,3 +301,45 @@ def test_the_demo_fills_its_own_store_once_and_never_a_real_one(actor, tmp_path,
     assert cropped.loci["imaged"].sum() == 16
     assert visit_report(visitor, 2, published_band(cropped.unit)).startswith(b"%PDF")
     visitor.store.close()
+
+
+def test_a_failed_rebuild_leaves_nothing_stale_on_show_and_is_tried_again(actor, monkeypatch):
+    def fail(*_, **__):
+        raise StoreError("The disk is full.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(montage, "revise_visit", fail)
+        visit_changed(actor, RIGHT)
+        drain(actor.store, workers=0)
+    assert not visit_state(actor, RIGHT).is_current
+    assert RIGHT not in set(export_tables(actor)["windows"].visit_id)
+    resume(actor)
+    drain(actor.store, workers=0)
+    assert visit_state(actor, RIGHT).is_current
+    assert RIGHT in set(export_tables(actor)["windows"].visit_id)
+
+
+def test_a_window_overruled_to_2_is_given_no_cause(actor):
+    window_edits.overrule_grade(
+        actor, Box.of(stored_windows(actor, RIGHT).query("cone_count > 0").iloc[0]), 2
+    )
+    assert (looks(stored_windows(actor, RIGHT)) == Look.OVERRULED).sum() == 1
+    pdf = PdfReader(io.BytesIO(visit_report(actor, RIGHT, published_band(PER_MM2))))
+    assert Look.OVERRULED.value in pdf.pages[0].extract_text()
+
+
+def test_cone_metrics_are_exported_for_the_windows_with_a_density(actor):
+    table = cohort_cone_metrics(actor, [RIGHT], lambda *_: None)
+    windows = stored_windows(actor, RIGHT).dropna(subset="cone_count")
+    assert table.query("metric == 'Cones'").value.sum() == windows.cone_count.sum()
+    spacing_deg = table.query("metric == 'Inter-cell distance' and unit == 'arcmin'").value / 60
+    hexagonal_deg = (2 / np.sqrt(3) / windows.density_per_deg2) ** 0.5
+    assert spacing_deg.mean() == pytest.approx(hexagonal_deg.mean(), rel=0.08)
+
+
+def test_joining_visits_keeps_the_confirmed_fovea(actor):
+    montage.confirm_fovea(actor, LATER)
+    kept = get_visit(actor, RIGHT)
+    assert move_visit(actor, LATER, kept.subject_id, date=kept.date) == RIGHT
+    drain(actor.store, workers=0)
+    assert visit_state(actor, RIGHT).fovea.by == actor.name

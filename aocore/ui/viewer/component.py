@@ -30,20 +30,16 @@ class Marker:
 
 @dataclass(frozen=True)
 class Pane:
-    """Panes move together: a pane's pixel is the shared one plus its `offset_xy`."""
+    """Panes share one frame of pixels, and move together."""
 
     picture: Picture
     title: str = ""
     layers: Sequence[Layer] = ()
     markers: Sequence[Marker] = ()
-    offset_xy: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Click:
-    """A point in the pixels of the pane of that index."""
-
-    pane: int
     x: float
     y: float
 
@@ -77,7 +73,6 @@ def viewer(
             "url": address(pane.picture, pane.picture.grey_range),
             "shape": [int(size) for size in pane.picture.shape],
             "umPerPx": float(pane.picture.um_per_px),
-            "offset": [float(value) for value in pane.offset_xy],
             "markers": [
                 {**asdict(m), "x": float(m.x), "y": float(m.y), "size_px": float(m.size_px or 0)}
                 for m in pane.markers

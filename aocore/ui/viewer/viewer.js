@@ -34,25 +34,23 @@ class Pane {
     this.markers = L.layerGroup().addTo(this.map);
     this.map.on("move", () => viewer.follow(this));
     this.map.on("click", ({ latlng }) => {
-      const [x, y, [dx, dy]] = [latlng.lng - 0.5, latlng.lat - 0.5, this.data.offset];
-      viewer.clicked = { x: x - dx, y: y - dy };
-      viewer.report("click", { pane: index, x, y });
+      viewer.clicked = { x: latlng.lng - 0.5, y: latlng.lat - 0.5 };
+      viewer.report("click", viewer.clicked);
     });
     // Leaflet's own focusing would scroll the page under the pointer, and so misplace the click.
     this.box.addEventListener("pointerdown", () => this.box.focus({ preventScroll: true }));
   }
 
   show(view) {
-    const [dx, dy] = this.data.offset;
-    const [centre, map] = [point(view.x + dx, view.y + dy), this.map];
+    const [centre, map] = [point(view.x, view.y), this.map];
     map.options.zoomSnap = 0; // A fitted view lies between levels; the user's steps land on them.
     map.setView(centre, view.zoom, { animate: false });
     map.options.zoomSnap = 1;
   }
 
   view() {
-    const [centre, [dx, dy]] = [this.map.getCenter(), this.data.offset];
-    return { x: centre.lng - 0.5 - dx, y: centre.lat - 0.5 - dy, zoom: this.map.getZoom() };
+    const centre = this.map.getCenter();
+    return { x: centre.lng - 0.5, y: centre.lat - 0.5, zoom: this.map.getZoom() };
   }
 
   draw(shown) {
@@ -154,9 +152,9 @@ class Viewer {
 
   fitted() {
     const { box, data } = this.panes[0];
-    const [[height, width], [dx, dy]] = [data.shape, data.offset];
+    const [height, width] = data.shape;
     const zoom = Math.log2(Math.min(box.clientWidth / width, box.clientHeight / height));
-    return { x: (width - 1) / 2 - dx, y: (height - 1) / 2 - dy, zoom, isFitted: true };
+    return { x: (width - 1) / 2, y: (height - 1) / 2, zoom, isFitted: true };
   }
 
   follow(leader) {
