@@ -80,10 +80,11 @@ def window_sums(values: np.ndarray, centres_xy: np.ndarray, window_px: int) -> n
     first, last = (np.clip(x, 0, values.shape[1]) for x in (left, left + window_px))
     sums = np.zeros(len(left))
     for row in np.unique(top):
-        band = values[max(row, 0) : max(row + window_px, 0)].sum(axis=0, dtype=np.float32)
-        running = np.concatenate([[0], np.cumsum(band, dtype=float)])
         in_band = top == row
-        sums[in_band] = running[last[in_band]] - running[first[in_band]]
+        start, stop = first[in_band].min(), last[in_band].max()
+        band = values[max(row, 0) : max(row + window_px, 0), start:stop]
+        running = np.concatenate([[0], np.cumsum(band.sum(axis=0, dtype=np.float32), dtype=float)])
+        sums[in_band] = running[last[in_band] - start] - running[first[in_band] - start]
     return sums
 
 

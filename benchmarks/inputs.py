@@ -31,6 +31,6 @@ def write_visit(folder: Path, shots: Iterable[Shot], year: int = 2024) -> list[P
 def write_montage(folder: Path, shot: Shot) -> Path:
     """A ready-made montage with retina in every pixel."""
     folder.mkdir()
-    pixels = np.tile(shot.pixels, (7, 7))[:MONTAGE_PX, :MONTAGE_PX]
+    pixels = np.tile(shot.pixels, (7, 7))[-MONTAGE_PX:, -MONTAGE_PX:]
     (folder / "montage.tif").write_bytes(tiff_bytes(pixels))
     return folder

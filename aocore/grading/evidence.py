@@ -11,7 +11,7 @@ from aocore.quality.categories import MOST_TRUNCATED_SHARE
 from aocore.quality.lape import stretched_lape
 from aocore.quality.model import GradingModel
 from aocore.quality.survey import survey_image
-from aocore.quality.windows import categorise, window_features
+from aocore.quality.windows import window_features
 from aocore.settings import Grader
 
 GRADER_LABELS = {
@@ -45,7 +45,7 @@ class Evidence:
     def grades(self, model: GradingModel) -> dict[Grader, np.ndarray]:
         """The categories from each grader that a site can refit."""
         return {
-            Grader.CNN: categorise(model.probability(self.features), self.truncated),
+            Grader.CNN: model.categories(self.features, self.truncated),
             Grader.LAPE_FOREST: model.lape.forest(self.lape),
             Grader.LAPE_LINEAR: model.lape.linear(self.lape),
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Self
 
 import numpy as np
@@ -44,23 +45,12 @@ class Preview:
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        columns = {
-            f"windows.{name}": column.to_numpy(None if column.dtype.kind in "biuf" else bytes)
-            for name, column in self.windows.items()
-        }
         whole = {name: getattr(self, name) for name in ("thumbnails", "grey_ranges", "cones_xy")}
-        return whole | columns
+        return whole | {"windows": np.frombuffer(self.windows.to_parquet(), np.uint8)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        columns = {
-            name.removeprefix("windows."): values.astype(str)
-            if values.dtype.kind == "S"
-            else values
-            for name, values in arrays.items()
-            if name.startswith("windows.")
-        }
-        windows = pd.DataFrame(columns)
+        windows = pd.read_parquet(BytesIO(arrays["windows"].tobytes()), use_threads=False)
         return cls(arrays["thumbnails"], arrays["grey_ranges"], windows, arrays["cones_xy"])
 
 

@@ -43,6 +43,8 @@ class Reading:
     @property
     def headline(self) -> str:
         loci = self.loci[self.loci["eccentricity_deg"] >= UNRESOLVED_RADIUS_DEG]
+        if not loci["imaged"].any():
+            return f"No window has been placed from {UNRESOLVED_RADIUS_DEG:g}° out."
         return (
             f"From {UNRESOLVED_RADIUS_DEG:g}° out, {loci['measurable'].sum()} of "
             f"{loci['imaged'].sum()} imaged windows are measurable, and {loci['no_cones'].sum()} "

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from aocore.quality.categories import Category
 from aocore.settings import MODELS_DIR
 
 GRADING_MODEL_FILE = "grading.json"
@@ -44,15 +45,23 @@ class LapeClassifiers:
 
 @dataclass(frozen=True)
 class GradingModel:
-    """`weights` and `bias` turn `window_features` into the log-odds of category 3 against 2."""
+    """`weights` and `bias` turn `window_features` into the log-odds of category 3 against 2.
+
+    A window is category 3 from `least_probability` up.
+    """
 
     name: str
     weights: tuple[float, ...]
     bias: float
     lape: LapeClassifiers
+    least_probability: float = 0.5
 
     def probability(self, features: np.ndarray) -> np.ndarray:
         return expit(features @ np.array(self.weights) + self.bias)
+
+    def categories(self, features: np.ndarray, truncated: np.ndarray) -> np.ndarray:
+        cases = [truncated, self.probability(features) >= self.least_probability]
+        return np.select(cases, [Category.TRUNCATED, Category.RESOLVED], Category.UNRESOLVED)
 
     @property
     def sha256(self) -> str:

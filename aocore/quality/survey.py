@@ -1,4 +1,4 @@
-"""One pass of the network over an unrestored image: its cones, and the evidence for its grades."""
+"""The network's look at an unrestored image: its cones, and the evidence for its grades."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from aocore.cones.peaks import find_peaks
 from aocore.geometry import Scale, ScaleSource
@@ -18,11 +19,15 @@ SURVEY_MODEL = "survey"
 SURVEY_FILE = f"{SURVEY_MODEL}.onnx"
 CELL_PX = 4
 _STRIDE_PX = 8
+_OUTPUT_STRIDES_PX = (1, CELL_PX, _STRIDE_PX)
 # A montage goes through in blocks, each with as much margin as the network can see.
 _BLOCK_PX = 1024
 _MARGIN_PX = 96
-# The share of a cone's mass that its four pixels must hold. Set where counts are unbiased.
-_LEAST_CONE_MASS = 0.3
+# The share of a cone's mass that its four pixels must hold, by the share of cones lost around it.
+# A faint peak in a full mosaic is a dim cone; in a sparse one it is more likely a gap.
+_LOST_SHARES = (0.01, 0.1)
+_LEAST_CONE_MASSES = (0.13, 0.23)
+_EDGE_PX = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +84,20 @@ def survey_image(image: RetinalImage, network: str | Path = SURVEY_MODEL) -> Sur
     padding = np.column_stack([spare // 2, spare - spare // 2])
     standard = (sensor - sensor.mean()) / max(sensor.std(), np.finfo(np.float32).tiny)
     covered = np.pad(image.sensor_covered, padding)
-    mass, evidence = _run_in_blocks(network, np.pad(standard, padding), covered)
+    mass_logits, evidence, lost_logits = _run_in_blocks(network, np.pad(standard, padding), covered)
+    found_xy, masses = _cones_from_mass(
+        _logistic(mass_logits[0]) * covered, _logistic(lost_logits[0])
+    )
+    # A cone just beyond the edge leaves less than half its mass on the last row, and peaks there.
+    middle_xy = (np.array(sensor.shape[::-1]) - 1) / 2
+    on_edge = (abs(found_xy - padding[::-1, 0] - middle_xy) > middle_xy - _EDGE_PX).any(axis=1)
+    found_xy = found_xy[~on_edge | (masses > 0.5)]
+    evidence = np.moveaxis(evidence.astype(np.float16), 0, -1)
 
     def to_image(points_xy: np.ndarray) -> np.ndarray:
         return rescale_points(points_xy - padding[::-1, 0], sensor.shape, shape)
 
-    cones_xy = np.clip(to_image(_cones_from_mass(mass * covered)), 0, np.array(shape[::-1]) - 1)
+    cones_xy = np.clip(to_image(found_xy), 0, np.array(shape[::-1]) - 1)
     column, row = np.rint(cones_xy).astype(np.intp).T
     first_xy, second_xy = (to_image(np.full(2, CELL_PX * (n + 0.5) - 0.5)) for n in (0, 1))
     cones_xy = cones_xy[image.covered[row, column]].astype(np.float32)
@@ -93,22 +106,31 @@ def survey_image(image: RetinalImage, network: str | Path = SURVEY_MODEL) -> Sur
 
 def _run_in_blocks(
     network: str | Path, pixels: np.ndarray, covered: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    masses, evidences = [], []
-    for rows, kept_rows in _blocks(pixels.shape[0]):
-        mass_row, evidence_row = [], []
-        for columns, kept_columns in _blocks(pixels.shape[1]):
-            block = (a[None, None, rows, columns].astype(np.float32) for a in (pixels, covered))
-            mass, evidence = run_model(network, *block)
-            cell_rows, cell_columns = (
-                slice(s.start // CELL_PX, s.stop // CELL_PX) for s in (kept_rows, kept_columns)
+) -> list[np.ndarray]:
+    """The network's outputs (channels, rows, columns), each at its own stride."""
+    wholes: list[np.ndarray] = []
+    for (rows, kept_rows), (columns, kept_columns) in product(*map(_blocks, pixels.shape)):
+        parts = _look_twice(network, pixels[rows, columns], covered[rows, columns])
+        wholes = wholes or [
+            np.empty((len(part), *np.floor_divide(pixels.shape, stride)), np.float32)
+            for part, stride in zip(parts, _OUTPUT_STRIDES_PX, strict=True)
+        ]
+        for whole, part, stride in zip(wholes, parts, _OUTPUT_STRIDES_PX, strict=True):
+            read_y, read_x, kept_y, kept_x = (
+                slice(s.start // stride, s.stop // stride)
+                for s in (rows, columns, kept_rows, kept_columns)
             )
-            mass_row.append(mass[0, 0, kept_rows, kept_columns])
-            evidence_row.append(evidence[0, :, cell_rows, cell_columns].astype(np.float16))
-        masses.append(mass_row)
-        evidences.append(evidence_row)
-    mass = 0.5 + 0.5 * np.tanh(0.5 * np.block(masses))  # The logistic function, without overflow.
-    return mass, np.moveaxis(np.block(evidences), 0, -1)
+            whole[:, read_y, read_x][:, kept_y, kept_x] = part[:, kept_y, kept_x]
+    return wholes
+
+
+def _look_twice(network: str | Path, *inputs: np.ndarray) -> list[np.ndarray]:
+    """The mean of upright and upside down, which steadies borderline grades and faint cones."""
+    upright, turned = (
+        run_model(network, *(a[None, None, ::step, ::step].astype(np.float32) for a in inputs))
+        for step in (1, -1)
+    )
+    return [(a[0] + b[0, :, ::-1, ::-1]) / 2 for a, b in zip(upright, turned, strict=True)]
 
 
 def _blocks(length_px: int) -> list[tuple[slice, slice]]:
@@ -121,9 +143,17 @@ def _blocks(length_px: int) -> list[tuple[slice, slice]]:
     return blocks
 
 
-def _cones_from_mass(mass: np.ndarray) -> np.ndarray:
+def _logistic(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)  # Several times faster than SciPy's.
+
+
+def _cones_from_mass(mass: np.ndarray, lost_share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A cone's mass lies in 2 x 2 pixels, so their sum peaks at it, as high as it is likely."""
     padded = np.pad(mass, 1)
     pairs = padded[1:] + padded[:-1]
     squares = pairs[:, 1:] + pairs[:, :-1]
-    return find_peaks(squares, squares > _LEAST_CONE_MASS)[0] - 0.5
+    peaks_xy, masses = find_peaks(squares, squares > min(_LEAST_CONE_MASSES))
+    cells = (peaks_xy[:, ::-1].T - _STRIDE_PX / 2) / _STRIDE_PX
+    lost_around = ndimage.map_coordinates(lost_share, cells, order=1, mode="nearest")
+    kept = masses > np.interp(lost_around, _LOST_SHARES, _LEAST_CONE_MASSES)
+    return peaks_xy[kept] - 0.5, masses[kept]

@@ -5,15 +5,15 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
-from scipy.special import softmax
+from scipy.special import logit, softmax
 
 from aocore.geometry import window_corners, window_sums
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category, Cause
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.survey import Survey
 
-# Windows whose probability of category 3 lies in this range are marked for review.
-REVIEW_RANGE = (0.25, 0.75)
+# Windows whose odds of category 3 are within this factor of the deciding odds are marked for review.
+_REVIEW_ODDS_FACTOR = 3
 # Nearer the fovea the rtx1 cannot resolve every cone, and counts run low.
 UNRESOLVED_RADIUS_DEG = 2.0
 DENSITY_COLUMNS = ["cone_count", "density_per_mm2", "density_per_deg2"]
@@ -50,12 +50,14 @@ def measure_windows(
     features = _features(quadrants)
     area_px = window_sums(survey.covered, centres_xy, window_px)
     truncated = area_px < (1 - MOST_TRUNCATED_SHARE) * window_px**2
-    countable = ~truncated & ((shipped_model().probability(features) >= 0.5) | checked)
+    trusted = shipped_model().categories(features, truncated) == Category.RESOLVED
+    countable = ~truncated & (trusted | checked)
 
     probability = np.full(len(centres_xy), np.nan)
+    model = model or shipped_model()
     if categories is None:
-        probability[~truncated] = (model or shipped_model()).probability(features[~truncated])
-        categories = categorise(probability, truncated)
+        probability[~truncated] = model.probability(features[~truncated])
+        categories = model.categories(features, truncated)
     missing = np.select(
         [truncated, categories != Category.RESOLVED, ~countable],
         [Missing.TRUNCATED.value, Missing.UNRESOLVED.value, Missing.UNCOUNTABLE.value],
@@ -70,7 +72,8 @@ def measure_windows(
             "y_px": centres_xy[:, 1],
             "category": categories,
             "probability": probability,
-            "review": (probability > REVIEW_RANGE[0]) & (probability < REVIEW_RANGE[1]),
+            "review": abs(logit(probability) - logit(model.least_probability))
+            < np.log(_REVIEW_ODDS_FACTOR),
             "cause": np.where(categories == Category.UNRESOLVED, _causes(quadrants), ""),
             "cone_count": counts,
             "density_per_mm2": per_px2 * (survey.scale.px_per_mm or np.nan) ** 2,
@@ -78,11 +81,6 @@ def measure_windows(
             "missing_reason": missing,
         }
     )
-
-
-def categorise(probability: np.ndarray, truncated: np.ndarray) -> np.ndarray:
-    cases = [truncated, probability >= 0.5]
-    return np.select(cases, [Category.TRUNCATED, Category.RESOLVED], Category.UNRESOLVED)
 
 
 def count_cones(cones_xy: np.ndarray, centres_xy: np.ndarray, window_px: int) -> np.ndarray:

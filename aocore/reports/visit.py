@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import Bbox
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from scipy import ndimage
 
 from aocore import palette
 from aocore.cones.normal import LEGRAS_SOURCE
@@ -37,6 +37,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "axes.linewidth": 0.6,
 }
+_GROUND_COLOUR = "#16181B"
 _DRAWING = threading.Lock()  # Matplotlib's style is global.
 
 
@@ -59,7 +60,7 @@ def visit_pdf(reading: Reading, band: Band) -> bytes:
         _table(page.add_axes((_LEFT + 0.07, 0.15, _RIGHT - _LEFT - 0.07, 0.135)), reading)
         _footer(page, reading)
         pdf = io.BytesIO()
-        page.savefig(pdf, format="pdf", dpi=300, metadata={"Title": reading.title})
+        page.savefig(pdf, format="pdf", metadata={"Title": reading.title})
     return pdf.getvalue()
 
 
@@ -74,6 +75,22 @@ def _heading(page: Figure, reading: Reading) -> None:
     page.text(_LEFT, 0.895, reading.fovea, size=8.5)
 
 
+def _tinted(overview: Overview, step_px: int) -> np.ndarray:
+    """The montage in RGB, coloured where cones are not visible."""
+    grey = overview.picture(step_px=step_px)
+    picture = np.where(grey[..., None] > 0, grey[..., None], palette.rgb(_GROUND_COLOUR))
+    look, size = looks(overview.windows), -(-overview.scale.window_px // (2 * step_px))
+    for shown, alpha in ((Look.POOR, 0.35), (Look.NO_CONES, 1.0)):
+        centres = overview.windows.loc[look == shown, ["y_px", "x_px"]].to_numpy() // step_px
+        marked = np.zeros(grey.shape, bool)
+        marked[tuple(np.clip(centres.astype(int), 0, np.array(grey.shape) - 1).T)] = True
+        marked = ndimage.maximum_filter(marked, size)
+        picture[marked] = (1 - alpha) * picture[marked] + alpha * np.array(
+            palette.rgb(shown.colour)
+        )
+    return picture.astype(np.uint8)
+
+
 def _montage(axes: Axes, overview: Overview | None) -> None:
     axes.set(xticks=[], yticks=[])
     if overview is None:
@@ -81,17 +98,10 @@ def _montage(axes: Axes, overview: Overview | None) -> None:
         return
     rows, columns = overview.layout.shape
     step_px = 2 ** (max(rows, columns) // _WIDEST_PICTURE_PX).bit_length()
-    picture = np.ma.masked_equal(overview.picture(step_px=step_px), 0)
-    axes.imshow(picture, cmap="gray", vmin=0, vmax=255, extent=(0, columns, rows, 0))
-    axes.set(facecolor="#16181B", adjustable="datalim")
-    look, size_px = looks(overview.windows), 0.7 * overview.scale.window_px
-    for shown, alpha in ((Look.POOR, 0.35), (Look.NO_CONES, 1.0)):
-        centres = overview.windows.loc[look == shown, ["x_px", "y_px"]].to_numpy()
-        marks = EllipseCollection(
-            size_px, size_px, 0, units="xy", offsets=centres, offset_transform=axes.transData
-        )
-        marks.set(facecolor=shown.colour, alpha=alpha, rasterized=True)
-        axes.add_collection(marks, autolim=False)
+    picture = _tinted(overview, step_px)
+    height, width = step_px * np.array(picture.shape[:2])
+    axes.imshow(picture, extent=(0, width, height, 0), interpolation="none")
+    axes.set(facecolor=_GROUND_COLOUR, adjustable="datalim")
     lines: dict[str, Any] = {"scalex": False, "scaley": False}
     for tile in overview.layout.tiles:
         if tile.placement is not Placement.MATCHED:

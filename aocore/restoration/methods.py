@@ -7,7 +7,6 @@ from aocore.image import RetinalImage, resample
 from aocore.inference import model_path
 from aocore.optics.psf import strehl_ratio
 from aocore.restoration import network
-from aocore.restoration.filters import wiener_by_region
 from aocore.restoration.result import Blur, Restoration
 from aocore.settings import MODELS_DIR, RestoreMethod
 
@@ -39,7 +38,7 @@ def _auto(image: RetinalImage) -> Restoration:
     files = (model_path(network.MODEL_NAME).name,)
     if blur.held_back.all():
         return _held_back(image, RestoreMethod.AUTO, _NO_CONES, files)
-    sensor = wiener_by_region(image.sensor, blur.psfs, log_damping, blur.held_back)
+    sensor = network.deconvolve(image.sensor, blur, log_damping)
     # Regions of a montage's empty corners have no evidence at all, and are not worth a note.
     on_retina = blur.evidence > 0
     left = np.count_nonzero(blur.held_back & on_retina)

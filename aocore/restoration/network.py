@@ -6,6 +6,7 @@ from scipy import ndimage
 from aocore.geometry import crop_windows
 from aocore.image import RetinalImage
 from aocore.inference import run_model
+from aocore.restoration.filters import wiener_by_region
 from aocore.restoration.result import ENOUGH_EVIDENCE, Blur
 
 MODEL_NAME = "blur"
@@ -20,6 +21,9 @@ _FAR_WEIGHT = 0.01
 _LEAST_COVERED_SHARE = 0.85
 # A small image has few patches, so each is also looked at turned and mirrored.
 _LEAST_LOOKS = 16
+_FULL_EVIDENCE = 0.6
+# Real cones are softer than simulated ones, so the network would sharpen even a sharp mosaic.
+_SHARP_RETINA_DETAIL = 0.3
 _BATCH = 8  # The network's arrays then stay in the processor's cache.
 
 
@@ -60,6 +64,13 @@ def estimate_blur(image: RetinalImage, region_px: int = REGION_PX) -> tuple[Blur
         held_back=ndimage.maximum_filter(region_evidence, 3) < ENOUGH_EVIDENCE,
     )
     return blur, pooled(log_damping, seen, _FAR_WEIGHT)
+
+
+def deconvolve(sensor: np.ndarray, blur: Blur, log_damping: np.ndarray) -> np.ndarray:
+    """Gently where the evidence is weak, and never to more detail than a sharp retina has."""
+    evidence = ndimage.maximum_filter(blur.evidence, 3)
+    strengths = np.interp(evidence, (ENOUGH_EVIDENCE, _FULL_EVIDENCE), (0, 1))
+    return wiener_by_region(sensor, blur.psfs, log_damping, strengths, _SHARP_RETINA_DETAIL)
 
 
 def _patch_centres(size: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -85,9 +86,10 @@ def revise_visit(
 
 def _measurer(actor: Actor, state: VisitState) -> Callable[[int, np.ndarray], pd.DataFrame]:
     model = active_model(actor)
+    survey_of = cache(partial(load_survey, actor))
 
     def measure_image(image_id: int, centres_xy: np.ndarray) -> pd.DataFrame:
-        survey, edits = load_survey(actor, image_id), state.edits_of(image_id)
+        survey, edits = survey_of(image_id), state.edits_of(image_id)
         windows = measure_edited(survey, edits, centres_xy, model)
         return windows.assign(image_id=image_id, model=model.name, model_sha256=model.sha256)
 

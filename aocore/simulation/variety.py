@@ -51,6 +51,10 @@ def random_patch(
         lesions = [Lesion((0, 0), 10 * half_um)]
     elif kind == "lesion" and rng.random() < 0.4:
         lesions = [Lesion((0, 0), 10 * half_um, rng.uniform(0.15, 0.8), rng.uniform(15, 40))]
+    elif kind == "lesion" and rng.random() < 0.17:  # The rim of a large one.
+        radius_um, side = rng.uniform(80, 300), np.exp(2j * np.pi * rng.random())
+        centre_um = side * (radius_um + rng.uniform(-0.7, 0.4) * half_um)
+        lesions = [Lesion((centre_um.real, centre_um.imag), radius_um)]
     elif kind == "lesion":
         lesions = [Lesion(tuple(rng.uniform(-0.7, 0.7, 2) * half_um), rng.uniform(12, 45))]
     elif kind == "vessel":
@@ -121,7 +125,8 @@ def _random_look(rng: np.random.Generator, kind: str, pitch_um: float) -> Look:
         haze_sd=_log_uniform(rng, 0.02, 0.55),
         haze_slope=rng.uniform(1.4, 2.4),
         lesion_brightness=rng.uniform(0, 0.4),
-        vessel_darkness=rng.uniform(0.3, 0.8),
+        # A vessel may hide the cones and leave the haze, which then comes from above it.
+        vessel_darkness=rng.uniform(0.25, 0.8) if rng.random() < 0.65 else rng.uniform(0, 0.15),
         vessel_edge_um=rng.uniform(1, 5),
     )
 

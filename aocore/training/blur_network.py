@@ -13,9 +13,9 @@ from aocore.training.blur_samples import Bank, Batch
 from aocore.training.export import export_onnx
 from aocore.training.loop import fit
 
-_SCENES = 8000
-_PSFS = 30_000
-_STEPS = 16_000
+_SCENES = 5000
+_PSFS = 16_000
+_STEPS = 9000
 _BATCH = 32
 _INNER = np.s_[..., 5:-5, 5:-5]
 

@@ -16,8 +16,7 @@ from aocore.restoration.wavefront import sensor_psf
 from aocore.simulation.variety import PATCH_KINDS, random_patch
 
 _SCENE_PX = 96
-_UNBLURRED_SHARE = 0.1
-_GRAINY_SHARE = 0.15
+_GRAINY_SHARE = 0.22
 _FX = fft.rfftfreq(_SCENE_PX).astype(np.float32)
 _FY = fft.fftfreq(_SCENE_PX).astype(np.float32)[:, None]
 _F2 = _FX**2 + _FY**2
@@ -57,18 +56,13 @@ class Bank:
         scenes = _turned(rng, self.scenes[rng.integers(len(self.scenes), size=count)])
         chosen = rng.integers(len(self.psfs), size=count)
         psfs = _turned(rng, self.psfs[chosen])
-        strehl = self.strehl[chosen]
-        unblurred = rng.random(count) < _UNBLURRED_SHARE
         # Real exports can hold strong noise that is smoothed to the size of cones.
-        grainy = (between(1, 1, _GRAINY_SHARE) > 0) & ~unblurred[:, None, None]
+        grainy = between(1, 1, _GRAINY_SHARE) > 0
         noise_sd = np.exp(between(np.log(0.003), np.log(0.03)) + between(0, 2.5, 0.1))
-        noise_sd = np.where(grainy, np.exp(between(np.log(0.04), np.log(0.9))), noise_sd)
+        noise_sd = np.where(grainy, np.exp(between(np.log(0.01), np.log(0.6))), noise_sd)
         grain_px = np.where(grainy, between(0.45, 1.0), between(0, 0.7, 0.15))
         # Registration and enlargement smooth signal and noise alike.
         smoothing_px = np.hypot(between(0, 0.4, 0.6), between(0, 0.7, 0.5) * grainy)
-        psfs[unblurred] = np.pad([[1]], PSF_PX // 2)
-        strehl[unblurred], smoothing_px[unblurred] = 1, 0
-        noise_sd[unblurred] *= 0.2
 
         def white(sd: np.ndarray) -> np.ndarray:
             return sd * fft.rfft2(rng.standard_normal(scenes[:, 0].shape, np.float32))
@@ -77,7 +71,10 @@ class Bank:
         ripple = np.cos(between(4, 14) * _F + between(0, 7)) * np.minimum(3 * _F, 1)
         spectra = fft.rfft2(scenes[:, 0]) * np.exp(between(0, 0.3) * ripple)
         spectra = spectra * _gaussian_transfer(between(0.1, 0.55, 0.4)) + white(between(0, 0.008))
-        noise = white(noise_sd) * _gaussian_transfer(grain_px)
+        # Each also lies in a halo of the light that it scatters, which is no part of the blur.
+        spectra *= 1 - between(0, 0.45, 0.7) * (1 - _gaussian_transfer(between(0.7, 2)))
+        sharpening = 1 + between(0, 3, 0.6) * grainy * (1 - _gaussian_transfer(between(1, 1.6)))
+        noise = white(noise_sd) * _gaussian_transfer(grain_px) * sharpening
         blurred = spectra * transfer(psfs, (_SCENE_PX, _SCENE_PX))
         observed = (blurred + noise) * _gaussian_transfer(smoothing_px) + white(between(0, 0.002))
 
@@ -92,7 +89,7 @@ class Bank:
             sharp=fft.irfft2(spectra)[crop] - mean,
             cone_dots=scenes[:, 1][crop],
             psfs=_smoothed(psfs, smoothing_px),
-            strehl=strehl,
+            strehl=self.strehl[chosen],
         )
 
 
@@ -110,7 +107,7 @@ def _random_scene(rng: np.random.Generator) -> np.ndarray:
 
 def _random_psf(rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """A PSF as the sensor's pixels see it, and the Strehl ratio of its optics."""
-    rms_um = rng.triangular(0, 0.14, 0.21) if rng.random() < 0.93 else rng.uniform(0.2, 0.45)
+    rms_um = rng.triangular(0, 0.14, 0.21) if rng.random() < 0.91 else rng.uniform(0.2, 0.45)
     # Coma and trefoil are the hardest to see, so they get more than their usual share.
     odd_gain = rng.uniform(1, 2.2)
     mix = {j: um * odd_gain if 7 <= j <= 10 else um for j, um in random_aberrations(rng, 1).items()}

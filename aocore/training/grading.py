@@ -15,6 +15,8 @@ from aocore.training.shots import graded_crops, random_shots, rtx1_like_shots
 
 LAST_LAYER_PATCHES = 2500
 LAPE_PATCHES = 1200
+# Above a half, because a density from a poor window does more harm than a good window without one.
+LEAST_PROBABILITY = 0.7
 
 
 def train(out_dir: Path, seed: int) -> None:
@@ -22,7 +24,9 @@ def train(out_dir: Path, seed: int) -> None:
     # A stream of its own, so that the last layer is calibrated on shots the network has not seen.
     rng = np.random.default_rng([seed, 1])
     weights, bias = fit_last_layer(out_dir / SURVEY_FILE, rng, LAST_LAYER_PATCHES)
-    model = GradingModel("shipped", weights, bias, fit_lape_classifiers(rng, LAPE_PATCHES))
+    model = GradingModel(
+        "shipped", weights, bias, fit_lape_classifiers(rng, LAPE_PATCHES), LEAST_PROBABILITY
+    )
     (out_dir / GRADING_MODEL_FILE).write_text(model.to_json(), encoding="utf-8")
 
 

@@ -60,6 +60,13 @@ def random_shots(rng: np.random.Generator, patches: int, shots_each: int = 1) ->
                 camera = replace(
                     camera, sharpening=rng.uniform(0.5, 3), noise_smoothing_px=rng.uniform(0.3, 0.9)
                 )
+            if patch.pitch_um < 8 and rng.random() < 0.15:
+                # Many averaged frames, strongly sharpened: a blurred mosaic still stands out.
+                camera = replace(
+                    random_camera(rng, rng.uniform(0.1, 0.26), rng.uniform(0.003, 0.012)),
+                    sharpening=rng.uniform(2, 8),
+                    noise_smoothing_px=rng.uniform(0.4, 0.9),
+                )
             yield Shot(patch, camera, photograph(patch.scene.pixels, camera, rng))
 
 

@@ -10,14 +10,19 @@ from torch.nn import functional
 from aocore.image import rescale_points
 from aocore.quality.survey import SURVEY_FILE
 from aocore.training.export import export_onnx
-from aocore.training.labels import HIDDEN_SHADOW, LEAST_RECOVERY, label_quadrants
+from aocore.training.labels import (
+    HIDDEN_SHADOW,
+    LEAST_RECOVERY,
+    cone_band_transfer,
+    label_quadrants,
+)
 from aocore.training.loop import fit
 from aocore.training.shots import Shot, random_shots
 from aocore.training.survey_net import SurveyNet
 
-PATCHES = 24_000
+PATCHES = 16_000
 SHOTS_EACH = 3
-STEPS = 28_000
+STEPS = 18_000
 _PIXELS_PER_BATCH = 24 * 56**2
 _CELL_PX = 4
 # A lone window is 32 sensor pixels wide, and must be graded as well as part of a tile is.
@@ -45,9 +50,10 @@ def export(network: SurveyNet, path: Path) -> None:
 
 
 def make_examples(rng: np.random.Generator, patches: int) -> tuple[np.ndarray, np.ndarray]:
-    """Per shot: pixels and cone mass (2, 64, 64); recovery, cause and lost share (3, 16, 16)."""
+    """Per shot: pixels and cone mass (2, 64, 64); and (5, 16, 16) recovery, cause, lost share,
+    and the camera's sharpness and noise, both on scales of about 0 to 5."""
     count = patches * SHOTS_EACH
-    fine, cells = np.zeros((count, 2, 64, 64), np.float16), np.zeros((count, 3, 16, 16), np.float16)
+    fine, cells = np.zeros((count, 2, 64, 64), np.float16), np.zeros((count, 5, 16, 16), np.float16)
     cell_centres_px = (np.arange(16) + 0.5) * 2 * _CELL_PX - 0.5
     for index, shot in enumerate(
         track(random_shots(rng, patches, SHOTS_EACH), "Simulating", count)
@@ -55,7 +61,10 @@ def make_examples(rng: np.random.Generator, patches: int) -> tuple[np.ndarray, n
         sensor = shot.image.sensor
         labels = label_quadrants(shot.patch, shot.camera, shot.pixels, cell_centres_px)
         fine[index] = (sensor - sensor.mean()) / sensor.std(), _cone_mass(shot, sensor.shape)
-        cells[index] = np.broadcast_arrays(labels.recovery, labels.cause, shot.patch.lost_share)
+        camera = 5 * cone_band_transfer(shot.camera.psf) ** 0.5, np.log(shot.camera.noise / 0.003)
+        cells[index] = np.broadcast_arrays(
+            labels.recovery, labels.cause, shot.patch.lost_share, *camera
+        )
     return fine, cells
 
 
@@ -64,7 +73,7 @@ def batch_loss(
 ) -> torch.Tensor:
     fine, cells = _random_crops(examples, rng)
     pixels, mass = fine.split(1, dim=1)
-    recovery, cause, lost_share = cells.unbind(dim=1)
+    recovery, cause, lost_share = cells[:, :3].unbind(dim=1)
     covered = _random_coverage(rng, len(pixels), pixels.shape[-1])
     cone_logits, evidence, lost_logits = network(pixels, covered)
 
@@ -82,7 +91,14 @@ def batch_loss(
     lost_loss = functional.binary_cross_entropy_with_logits(
         lost_logits[:, 0], lost_share[:, ::2, ::2], (recovery[:, ::2, ::2] > 0.4).float()
     )
-    return 8 * cone_loss + 1.5 * lost_loss + 1.5 * recovery_loss + 0.35 * cause_loss
+    # Two hidden features are held to blur and noise, which a stricter site may want to judge by.
+    camera_loss = (
+        functional.smooth_l1_loss(evidence[:, -2:], cells[:, 3:], reduction="none", beta=0.3)
+        * whole[:, None]
+    ).mean()
+    return (
+        8 * cone_loss + 1.5 * (lost_loss + recovery_loss) + 0.35 * cause_loss + 0.25 * camera_loss
+    )
 
 
 def _cone_mass(shot: Shot, shape: tuple[int, ...]) -> np.ndarray:

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from aocore.quality.categories import Cause
 
-HIDDEN_FEATURES = 8
+HIDDEN_FEATURES = 10
 
 
 class LocalNormaliser(nn.Module):

@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import importlib
 import logging
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -23,6 +25,9 @@ from aocore.ui.viewer import tiles
 ROUTES = [*login.ROUTES, *tiles.ROUTES]
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 _COLLECT_EVERY_S = 30
+# Loaded at the start, so that no first click waits for them. The rarely used load meanwhile.
+_VIEWS = ("ui.analysis_view", "ui.visit_view", "ui.factors_view", "ui.grading_views")
+_RARELY_USED = ("reports.visit", "restoration.lazareva", "restoration.forest", "restoration.alm")
 
 
 def middleware() -> list[Middleware]:
@@ -63,10 +68,18 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     for name in ("streamlit.error_util", "streamlit.runtime.app_session"):
         logging.getLogger(name).addFilter(lambda record: not record.exc_info)
     clear_on_erasure(tiles.SOURCES.clear)
+    _load(_VIEWS)
+    gc.freeze()  # Later collections then skip the libraries' own objects.
+    threading.Thread(target=_load, args=[_RARELY_USED], daemon=True).start()
     collecting = asyncio.create_task(_collect_garbage())
     with serving(served_store()):
         yield
     collecting.cancel()
+
+
+def _load(modules: tuple[str, ...]) -> None:
+    for module in modules:
+        importlib.import_module(f"aocore.{module}")
 
 
 async def _collect_garbage() -> None:

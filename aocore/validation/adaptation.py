@@ -39,9 +39,9 @@ class Site:
 
 
 STRICTER_RULES = {
-    "85% of cones": (0.85, np.inf),
-    "90% of cones": (0.9, np.inf),
-    "95% of cones": (0.95, np.inf),
+    "Recovery of 0.75": (0.75, np.inf),
+    "Recovery of 0.8": (0.8, np.inf),
+    "Recovery of 0.85": (0.85, np.inf),
     "Little blur too (0.08 µm RMS)": (LEAST_RECOVERY, 0.08),
 }
 
@@ -65,8 +65,8 @@ def adaptation_table() -> Table:
         "Adapting to a stricter site",
         f"Accuracy before and after, on the held-out third of {_SUBJECTS} simulated subjects with "
         f"{len(site.subjects):,} windows in all. The images have evenly bright cones with dark "
-        "rings, a gamma of 0.5 and JPEG compression. Grades are simulated from the share of true "
-        f"cones recoverable in each quadrant; the shipped model asks for {LEAST_RECOVERY:.0%}.",
+        "rings, a gamma of 0.5 and JPEG compression. Grades are simulated from each quadrant's "
+        f"recovery of the true cones; the shipped model asks for {LEAST_RECOVERY}.",
         pd.DataFrame(rows).T.rename_axis("Category 3 needs").reset_index(),
     )
 

@@ -8,9 +8,8 @@ from aocore.image import RetinalImage
 from aocore.optics.aberrations import random_aberrations
 from aocore.optics.psf import point_spread, strehl_ratio
 from aocore.restoration import restore
-from aocore.restoration.filters import wiener_by_region
 from aocore.restoration.methods import with_sensor_change
-from aocore.restoration.network import estimate_blur
+from aocore.restoration.network import deconvolve, estimate_blur
 from aocore.simulation.camera import Camera, blur, photograph, record
 from aocore.simulation.samples import simulated_tile
 from aocore.validation.datasets import EXPORT_SCALE
@@ -47,7 +46,7 @@ def score_varying_blur(rng: np.random.Generator, size_px: int = RTX1_EXPORT_PX) 
         )
     image = RetinalImage.from_array(record(blurred, _CAMERA, rng), EXPORT_SCALE)
     whole, log_damping = estimate_blur(image, region_px=size_px)
-    as_one = wiener_by_region(image.sensor, whole.psfs, log_damping, whole.held_back)
+    as_one = deconvolve(image.sensor, whole, log_damping)
     return {
         "no restoration": image_error(image.pixels, sharp),
         "one PSF": image_error(with_sensor_change(image, as_one), sharp),

@@ -190,7 +190,7 @@ def _as_image(pixels: np.ndarray) -> RetinalImage:
 
 def _wiener(image: RetinalImage, psf: np.ndarray) -> np.ndarray:
     psfs, log_damping = psf[None, None], _LOG_DAMPING[None, None]
-    sensor = wiener_by_region(image.sensor, psfs, log_damping, np.zeros((1, 1), bool))
+    sensor = wiener_by_region(image.sensor, psfs, log_damping, np.ones((1, 1)))
     return with_sensor_change(image, sensor)
 
 

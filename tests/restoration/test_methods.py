@@ -103,8 +103,14 @@ def test_auto_finds_which_way_the_coma_points(sharp, coma_um):
 
 
 def test_the_strehl_ratio_ranks_a_focus_series(sharp):
-    ratios = [restore(shot(sharp, {4: defocus_um})).strehl for defocus_um in (0.02, 0.08, 0.14)]
-    assert ratios[0] > ratios[1] + 0.1 > ratios[2] + 0.2
+    def ratios(others):
+        return [restore(shot(sharp, others | {4: um})).strehl for um in (0.02, 0.08, 0.14)]
+
+    best, middle, worst = ratios(ABERRATIONS)
+    assert best > middle + 0.1 > worst + 0.2
+    # Defocus alone looks much like wider cones, so only its order can be told.
+    best, middle, worst = ratios({})
+    assert best > middle > worst
 
 
 def test_more_noise_gets_a_gentler_filter(sharp):
