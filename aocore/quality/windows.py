@@ -12,7 +12,7 @@ from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category, Cause
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.survey import Survey
 
-# Windows whose odds of category 3 are within this factor of the deciding odds are marked for review.
+# Windows whose odds of category 3 lie within this factor of the deciding odds need review.
 _REVIEW_ODDS_FACTOR = 3
 # Nearer the fovea the rtx1 cannot resolve every cone, and counts run low.
 UNRESOLVED_RADIUS_DEG = 2.0

@@ -54,12 +54,14 @@ def validate(data_dir: Path) -> list[Table]:
             "Finding and counting cones",
             "Real confocal mosaics with their published, expert-corrected marks, as they are and "
             "under a simulated flood camera's mild, moderate and strong blur. F1 leaves out an "
-            "8 px border. Density errors are those of the windows that get a density.",
+            "8 px border. Density errors are those of the windows that get a density. The confocal "
+            "marks include cones that the image's edge cuts, which we count only if their centre "
+            "is inside.",
             pd.DataFrame({"images": name, **score_marked(images)} for name, images in sets.items()),
         ),
         Table(
             "Counting after restoration",
-            "The same patches, with the cone finder run on the restored image instead.",
+            "The same patches, graded and counted on the restored image instead.",
             pd.DataFrame(
                 {"images": name, **score_marked([_restored(p) for p in images])}
                 for name, images in by_level.items()
@@ -105,20 +107,31 @@ def count_measurable(images: Sequence[np.ndarray]) -> int:
 def lost_cones_table(rng: np.random.Generator, patches: int = 60) -> Table:
     rows = []
     for lost_share in (0, 0.1, 0.2, 0.3, 0.4, 0.5):
-        tables = []
+        shots = []
         for _ in range(patches):
             scene = random_patch(rng, 192, "healthy", lost_share=lost_share).scene
             pixels = photograph(scene.pixels, random_camera(rng, rng.uniform(0.03, 0.1)), rng)
-            tables.append(_measure(pixels, scene.cones_xy)[1])
-        windows = pd.concat(tables)
-        counted = windows.dropna(subset="cone_count")
-        error = counted["cone_count"].sum() / counted["true_count"].sum() - 1
-        rows.append((round(100 * lost_share), 100 * len(counted) / len(windows), 100 * error))
+            shots.append(MarkedImage(pixels, scene.cones_xy))
+        as_taken, restored = (
+            pd.concat(_measure(shot.pixels, shot.marks_xy)[1] for shot in images)
+            for images in (shots, map(_restored, shots))
+        )
+        errors = (
+            100 * (counted["cone_count"].sum() / counted["true_count"].sum() - 1)
+            for counted in (windows.dropna(subset="cone_count") for windows in (as_taken, restored))
+        )
+        rows.append((round(100 * lost_share), 100 * as_taken["cone_count"].notna().mean(), *errors))
     return Table(
         "Mosaics with cones lost at random",
         f"Simulated: {patches} retinas a row, of every look and pitch, at 0.03 to 0.10 µm RMS.",
         pd.DataFrame(
-            rows, columns=["cones lost, %", "with a density, %", "pooled density error, %"]
+            rows,
+            columns=[
+                "cones lost, %",
+                "with a density, %",
+                "pooled density error, %",
+                "if restored first, %",
+            ],
         ),
     )
 
