@@ -39,17 +39,19 @@ def run() -> dict[str, float]:
         visit_mb = sum(path.stat().st_size for path in store.glob("files/*/*")) / MB
         runs |= {
             "import, the same again": command("import", visit),
-            "backup create": command("backup", "create", folder / "backups"),
             "import, a 10,000 px montage": command("import", montage, *scale, *whose),
             "export": command("export", *out),
             "stats factors, 10,250 rows": command("stats", "factors", cohort, *model),
             "stats agreement, 30,750 grades": command("stats", "agreement", grades),
         }
+        os.environ["AOCORE_DATA"] = str(folder / "small")  # Those rows have no files to copy.
+        command("import", visit)
+        runs["backup create, that visit alone"] = command("backup", "create", folder / "backups")
     figures = {}
     for label, one in runs.items():
-        figures[f"`aocore` {label} (s)"] = one.seconds
+        figures[f"aocore {label} (s)"] = one.seconds
         if label != "--help":
-            figures[f"`aocore` {label}, peak memory (MB)"] = max(one.total_mb)
+            figures[f"aocore {label}, peak memory (MB)"] = max(one.total_mb)
     return figures | {
         "A tile in that batch of 20, start-up included (s)": runs["analyze, 20 tiles"].seconds / 20,
         "Tiles an hour by `import`": 20 * 3600 / runs["import, a visit of 20 tiles"].seconds,

@@ -62,6 +62,10 @@ class FolderWatch:
         self._active: set[Path] = set()
         self._files: dict[Path, _File] = {}
 
+    def start(self) -> None:
+        """Take the first look, which in a large archive is slow, ahead of the first shot."""
+        self._started = self._list(self.root)
+
     def poll(self) -> Arrival | None:
         """The newest file that is ready, if any. A file that changes afterwards comes again."""
         self.is_present = self._list(self.root)

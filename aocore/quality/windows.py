@@ -85,7 +85,7 @@ def measure_windows(
 
 def count_cones(cones_xy: np.ndarray, centres_xy: np.ndarray, window_px: int) -> np.ndarray:
     boxes_xy = window_corners(centres_xy, window_px) + (window_px - 1) / 2
-    return cKDTree(cones_xy, balanced_tree=False).query_ball_point(
+    return cKDTree(cones_xy, 64, compact_nodes=False, balanced_tree=False).query_ball_point(
         boxes_xy, window_px / 2, p=np.inf, return_length=True
     )
 

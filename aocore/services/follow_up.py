@@ -76,24 +76,15 @@ def _compare(actor: Actor, earlier: VisitState, later: VisitState) -> FollowUp:
     if (anatomy := earlier.anatomy) is None:
         raise InputError("Place the earlier visit's fovea first, on its Visit page.")
     pose = _align(actor, earlier, later)
-    # A tile that is only near its place could be compared with other retina.
-    first, second = (
-        replace(sampler_of(actor, state), placements=[Placement.MATCHED])
-        for state in (earlier, later)
-    )
     later_anatomy = replace(anatomy, fovea_xy=pose.to_image(anatomy.fovea_xy, FRAME))
-    # The pieces of a ready-made montage overlap in the very same pixels, and show no noise.
-    repeats = [
-        repeat_differences(sampler, where)
-        for state, sampler, where in ((earlier, first, anatomy), (later, second, later_anatomy))
-        if not state.is_ready_made
-    ]
+    centres_xy = anatomy.window_centres
+    before, noise_before = _measure(actor, earlier, anatomy, centres_xy)
+    after, noise_after = _measure(actor, later, later_anatomy, pose.to_image(centres_xy, FRAME))
+    repeats = [noise for noise in (noise_before, noise_after) if noise is not None]
     # Axial lengths that differ would make a change per mm² where the same cones were counted.
     same_mm = earlier.scale.px_per_mm and earlier.scale.px_per_mm == later.scale.px_per_mm
     in_degrees = earlier.scale.px_per_deg and later.scale.px_per_deg
     unit = PER_DEG2 if in_degrees and not same_mm else PER_MM2
-    before = first.protocol_windows(anatomy.window_centres)
-    after = second.protocol_windows(pose.to_image(anatomy.window_centres, FRAME))
     loci = compare_loci(before, after, repeats, unit)
     moved = Layout(
         tuple(
@@ -110,6 +101,17 @@ def _compare(actor: Actor, earlier: VisitState, later: VisitState) -> FollowUp:
         unit,
         sum(map(len, repeats)),
     )
+
+
+def _measure(
+    actor: Actor, state: VisitState, anatomy: Anatomy, centres_xy: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """A visit's windows at those centres, and the noise that its overlaps show."""
+    # A tile that is only near its place could be compared with other retina.
+    sampler = replace(sampler_of(actor, state), placements=[Placement.MATCHED])
+    # The pieces of a ready-made montage overlap in the very same pixels, and show no noise.
+    noise = None if state.is_ready_made else repeat_differences(sampler, anatomy)
+    return sampler.protocol_windows(centres_xy), noise
 
 
 def _align(actor: Actor, earlier: VisitState, later: VisitState) -> Pose:

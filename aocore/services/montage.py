@@ -18,11 +18,13 @@ from aocore.optics.magnification import nominal_px_per_deg
 from aocore.registration import Pose, Texture, image_texture
 from aocore.services.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.analyses import active_model, load_restored, load_survey, reanalyse
+from aocore.services.caches import erasable_cache
 from aocore.services.images import load_image
 from aocore.services.jobs import JobRun, enqueue, job
 from aocore.services.orientation import put_orientation, site_orientation
 from aocore.services.protocol_windows import in_threads, revise_visit
 from aocore.services.visit_state import Analysed, Fovea, PreviewFile, VisitState, visit_state
+from aocore.store.database import Store
 from aocore.store.files import pack_arrays, unpack_arrays
 from aocore.store.grading_queries import graded_window_count
 from aocore.store.tables import Image, ImageKind
@@ -145,14 +147,18 @@ def work_on_windows(call: Call, visit_id: int) -> str:
 
 def load_preview(actor: Actor, state: VisitState, image_id: int) -> Preview:
     try:
-        data = actor.store.files.read(state.previews[image_id].sha256)
+        return _stored_preview(actor.store, state.previews[image_id].sha256)
     except StoreError:
         enqueue(actor, rebuild_visit, visit_id=state.visit.id)
         raise StoreError(
             "A stored part of the montage was damaged, and is being made again. "
             "Reload the page in a moment."
         ) from None
-    return Preview.from_arrays(unpack_arrays(data))
+
+
+@erasable_cache(maxsize=100)
+def _stored_preview(store: Store, sha256: str) -> Preview:
+    return Preview.from_arrays(unpack_arrays(store.files.read(sha256)))
 
 
 def _members(state: VisitState) -> dict[int, Analysed]:

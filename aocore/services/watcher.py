@@ -46,8 +46,8 @@ def watch_status(call: Call) -> WatchStatus:
 def _watch(actor: Actor, stop: threading.Event) -> None:
     watch, pause_s = None, 0.0
     while not stop.wait(pause_s):
-        started = time.monotonic()
         watch = _follow_settings(actor, watch)
+        started = time.monotonic()
         arrival = watch.poll() if watch else None
         pause_s = max(_POLL_S, (time.monotonic() - started) * (1 / _LISTING_SHARE - 1))
         if watch:
@@ -66,6 +66,7 @@ def _follow_settings(actor: Actor, watch: FolderWatch | None) -> FolderWatch | N
     watch = FolderWatch(folder) if folder else None
     if watch:
         _load_models()
+        watch.start()
     _STATUS[actor.store.folder] = WatchStatus(folder)
     return watch
 

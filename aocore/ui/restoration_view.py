@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from joblib import Parallel, delayed
 
 from aocore import palette
 from aocore.geometry import RTX1_EXPORT_PX, SENSOR_UM_PER_PX
@@ -85,11 +86,9 @@ def show_method_comparison(image: RetinalImage, key: str) -> None:
     """`key` changes whenever the image does. The results are kept for this visitor only."""
     if st.session_state.get("compared key") != key:
         part = _middle_tile(image)
-        progress, results = st.progress(0.0), []
-        for done, (method, name) in enumerate(_METHOD_NAMES.items()):
-            progress.progress(done / len(_METHOD_NAMES), f"Restoring: {name}")
-            results.append(restore(part, method))
-        progress.empty()
+        with st.spinner("Restoring by each method"):
+            in_threads = Parallel(-1, prefer="threads")
+            results = in_threads(delayed(restore)(part, method) for method in _METHOD_NAMES)
         st.session_state["compared"] = results, _measures_table(part, results)
         st.session_state["compared key"] = key
     results, table = st.session_state["compared"]
