@@ -11,7 +11,7 @@ from aocore.ui import check_view as view
 from aocore.ui.check_controls import choose_folder, edit_settings, take_dropped_file
 from aocore.ui.session import current_actor
 
-POLL_S = 0.3
+POLL_S = 0.2
 
 actor = current_actor()
 latest = latest_shot(actor)
