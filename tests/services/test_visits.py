@@ -261,7 +261,8 @@ def test_visits_of_different_retinas_cannot_be_aligned(actor):
         compare_visits(actor, earlier, other)
 
 
-def test_a_ready_made_montage_is_measured_once_its_fovea_is_clicked(actor, tmp_path):
+def test_a_ready_made_montage_is_measured_once_its_fovea_is_clicked(actor, tmp_path, monkeypatch):
+    monkeypatch.setattr(montage, "propose_fovea", lambda *_: None)
     overview = reading_of(actor, RIGHT).overview
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "montage.png").write_bytes(png_bytes(overview.picture()))
