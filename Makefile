@@ -10,7 +10,7 @@ test: lint
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 test-install: .venv/dev.installed
-	$(BIN)/pytest -q -m install
+	$(BIN)/pytest -q -n 2 -m install
 
 benchmark: .venv/dev.installed
 	$(BIN)/python -m benchmarks > docs/benchmarks.md

@@ -17,7 +17,7 @@ EXCUSED_VESSEL_SHARE = 0.15
 DEFAULT_KEEP_SHARE = 0.5
 # A shot centred on the fovea has 21% of its area beyond 2°, all in its corners.
 _LEAST_JUDGED_SHARE = 0.25
-# About the estimated Strehl ratio at which simulated shots of 3 to 6° become half usable.
+# Simulated shots of 3 to 6° are half usable at an estimate of about 0.33; this leaves a margin.
 SHARP_STREHL = 0.4
 _CLOSE_SCORES = 0.02
 
