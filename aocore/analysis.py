@@ -1,5 +1,6 @@
 """One image in, one `Analysis` out. Nothing here reads or writes a user's files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from aocore.geometry import Scale, window_grid
 from aocore.image import RetinalImage
 from aocore.inference import model_sha256
 from aocore.optics.magnification import nominal_px_per_deg
-from aocore.quality.categories import Category, Cause
+from aocore.quality.categories import Category
 from aocore.quality.lape import window_lape
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.sampson import CIFAR_MODEL, cifar_probabilities
@@ -22,6 +23,7 @@ from aocore.quality.windows import (
     Missing,
     counted_cones,
     measure_windows,
+    sharp_without_cones,
     withhold_density,
 )
 from aocore.restoration import Restoration, restore
@@ -55,9 +57,7 @@ class Analysis:
 
     @property
     def sharp_no_cone_windows(self) -> int:
-        """Near the fovea they are not counted, since healthy cones are too fine to see there."""
-        foveal = self.windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG
-        return int(((self.windows["cause"] == Cause.NO_CONES) & ~foveal).sum())
+        return int(sharp_without_cones(self.windows).sum())
 
     @property
     def cones(self) -> pd.DataFrame:
@@ -111,10 +111,13 @@ def analyse(
     )
 
 
-def judge(image: RetinalImage, analysis: Analysis, **criteria: Any) -> Verdict:
-    """`judge_shot`, always on the default method's blur, whichever method restored the image."""
+def judge(load_image: Callable[[], RetinalImage], analysis: Analysis, **criteria: Any) -> Verdict:
+    """`judge_shot`, always on the default method's blur, whichever method restored the image.
+
+    The image is loaded only if another method did.
+    """
     is_default = analysis.settings.restore is RestoreMethod.AUTO
-    strehl = (analysis.restoration if is_default else restore(image)).strehl
+    strehl = (analysis.restoration if is_default else restore(load_image())).strehl
     return judge_shot(analysis.windows, strehl, **criteria)
 
 

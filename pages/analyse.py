@@ -149,15 +149,15 @@ with st.expander("Advanced"), st.form(f"settings {image.id}", border=False):
 
 with results, showing_errors():
     stored = analyses.require_current(actor, image.id)
+    if image.kind == ImageKind.PIECE:
+        st.info("This is part of a ready-made montage. Only its visit knows where the fovea is.")
+        link_to("visit", "Open the visit", visit=image.visit_id or 0)
+        st.stop()
     key = f"{stored.results_file} {stored.restoration_file}"
     if state.get("shown key") != key:
         state.shown = images.load_image(actor, image.id), analyses.load_analysis(actor, image.id)
         state["shown key"] = key
     original, analysis = state.shown
-    if image.kind == ImageKind.PIECE:
-        st.info("This is part of a ready-made montage. Only its visit knows where the fovea is.")
-        link_to("visit", "Open the visit", visit=image.visit_id or 0)
-        st.stop()
     show_figures(analysis)
     tabs = st.tabs(["Images", "Blur", "Compare methods"], key="analyse tab", on_change="rerun")
     if tabs[0].open:

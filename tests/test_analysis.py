@@ -48,7 +48,7 @@ def test_the_verdict_does_not_depend_on_the_restoration_method():
     pixels = simulated_tile(np.random.default_rng(0), size_px=260, rms_um=0.05).pixels
     image = RetinalImage.from_array(pixels, Scale(0.7726))
     verdicts = {
-        judge(image, analyse(image, AnalysisSettings(method), centre_deg=(10, 0)))
+        judge(lambda: image, analyse(image, AnalysisSettings(method), centre_deg=(10, 0)))
         for method in RestoreMethod
     }
     assert [verdict.decision for verdict in verdicts] == ["keep"]

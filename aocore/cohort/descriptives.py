@@ -9,8 +9,8 @@ from scipy import stats
 
 from aocore.cohort.factors import PATIENT_FACTORS
 from aocore.cohort.selection import NO_GROUP
-from aocore.quality.categories import Category, Cause
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
+from aocore.quality.categories import Category
+from aocore.quality.windows import sharp_without_cones
 
 EVERYONE = "All groups"
 
@@ -83,8 +83,7 @@ def by_eccentricity(windows: pd.DataFrame, measure: str) -> pd.DataFrame:
     without the count of windows that were sharp and showed no cones.
     """
     whole = _with_group(windows[windows.category != Category.TRUNCATED])
-    foveal = whole.eccentricity_deg < UNRESOLVED_RADIUS_DEG  # Healthy cones are not seen there.
-    whole = whole.assign(sharp_no_cones=(whole.cause == Cause.NO_CONES) & ~foveal)
+    whole = whole.assign(sharp_no_cones=sharp_without_cones(whole))
     subjects = whole.groupby(["group", "eccentricity_deg", "subject"]).agg(
         value=(measure, "mean"),
         windows=(measure, "size"),

@@ -114,7 +114,7 @@ def summary_row(
     aimed_at_vessels: bool = False,
 ) -> SummaryRow:
     windows = analysis.windows
-    verdict = judge(image, analysis, aimed_at_vessels=aimed_at_vessels)
+    verdict = judge(lambda: image, analysis, aimed_at_vessels=aimed_at_vessels)
     notes = [analysis.restoration.note, "" if frames is None else describe_frames(frames)]
     if analysis.scale.source is ScaleSource.ASSUMED:
         notes.append("Densities per mm2 need the axial length.")

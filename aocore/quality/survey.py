@@ -144,7 +144,7 @@ def _blocks(length_px: int) -> list[tuple[slice, slice]]:
 
 
 def _logistic(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)  # Several times faster than SciPy's.
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)  # This form cannot overflow.
 
 
 def _cones_from_mass(mass: np.ndarray, lost_share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -100,6 +100,12 @@ def counted_cones(cones_xy: np.ndarray, windows: pd.DataFrame, window_px: int) -
     return pd.DataFrame({"x_px": x, "y_px": y, "measurable": np.isfinite(distance_px)})
 
 
+def sharp_without_cones(windows: pd.DataFrame) -> pd.Series:
+    """Not near the fovea, since healthy cones are too fine to see there too."""
+    foveal = windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG
+    return (windows["cause"] == Cause.NO_CONES) & ~foveal
+
+
 def withhold_density(windows: pd.DataFrame, where: np.ndarray, reason: Missing) -> pd.DataFrame:
     """The windows with those densities emptied. Grades, and earlier reasons, stay."""
     where = where & (windows["missing_reason"] == "")

@@ -117,7 +117,7 @@ def check_shot(
     analyse_image(actor, added.image_id)
     image, analysis = get_image(actor, added.image_id), load_analysis(actor, added.image_id)
     verdict = judge(
-        load_stored_image(actor, image.id),
+        lambda: load_stored_image(actor, image.id),
         analysis,
         aimed_at_vessels=image.kind == ImageKind.VESSELS,
         keep_share=check_settings(actor).keep_share,

@@ -59,10 +59,13 @@ class ImportRequest:
         if locked := sum(isinstance(name, Path) and name.is_dir() for name in others):
             notes.append(f"Folders that could not be opened, and are left out: {locked}.")
         placed, unplaced = place_files(names, details, self.form)
-        # Known before any file is stored, or the first of two patients would get the row.
-        shared = {key: whose for key, whose in _subjects_by_key(placed).items() if len(whose) > 1}
-        notes += unused_rows({key: factors[key] for key in shared if key in factors}, shared)
-        factors = {key: row for key, row in factors.items() if key not in shared}
+        if factors:
+            # Known before any file is stored, or the first of two patients would get the row.
+            shared = {
+                key: whose for key, whose in _subjects_by_key(placed).items() if len(whose) > 1
+            }
+            notes += unused_rows({key: factors[key] for key in shared if key in factors}, shared)
+            factors = {key: row for key, row in factors.items() if key not in shared}
         return ImportPlan(self.files, placed, unplaced, factors, notes)
 
 
