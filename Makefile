@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-install lint benchmark requirements
+.PHONY: run test test-install lint benchmark migration requirements
 
 run: .venv/run.installed
 	$(BIN)/aocore serve
@@ -20,6 +20,12 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+migration: .venv/dev.installed
+	rm -f scratch.sqlite
+	$(BIN)/alembic upgrade head
+	$(BIN)/alembic revision --autogenerate --rev-id $(NUMBER) -m "$(MESSAGE)"
+	rm scratch.sqlite
 
 requirements: .venv/dev.installed
 	$(BIN)/uv pip compile pyproject.toml --universal --no-header --no-annotate -q -o requirements.txt

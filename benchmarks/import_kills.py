@@ -16,7 +16,8 @@ from sqlalchemy import select
 
 from aocore.io.images import png_bytes
 from aocore.simulation.samples import simulated_tile
-from aocore.store.database import DATABASE_NAME, open_store
+from aocore.store.database import DATABASE_NAME
+from aocore.store.opening import open_store
 from aocore.store.tables import whole_schema
 
 # These record that a run happened, so they differ by design.

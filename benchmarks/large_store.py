@@ -19,7 +19,8 @@ from aocore.optics.magnification import um_per_deg
 from aocore.quality.categories import Cause
 from aocore.quality.windows import Missing
 from aocore.simulation.sitting import TWENTY_AIMS
-from aocore.store.database import Store, open_store
+from aocore.store.database import Store
+from aocore.store.opening import open_store
 from aocore.store.site import SIMULATED, put_setting
 from aocore.store.tables import Identity, Image, StoredAnalysis, Subject, Visit
 from aocore.store.visit_tables import Montage, ProtocolWindow

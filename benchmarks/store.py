@@ -11,7 +11,7 @@ from aocore.services.access import Actor, Role
 from aocore.services.exports import export_tables
 from aocore.services.jobs import progress_of
 from aocore.store.backup import make_backup
-from aocore.store.database import open_store
+from aocore.store.opening import open_store
 from aocore.store.tables import Subject
 from aocore.ui import layers
 from aocore.ui.viewer import Picture

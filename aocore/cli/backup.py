@@ -32,7 +32,7 @@ def create(folder: Annotated[Path, typer.Argument(help="Best on another disk.")]
 def verify(backup: Annotated[Path | None, typer.Argument()] = None) -> None:
     """Check every byte of a backup or, with none named, of the data folder."""
     from aocore.store.backup import damaged_files, verify_backup
-    from aocore.store.database import open_store
+    from aocore.store.opening import open_store
 
     if backup is None:
         _report_damage(len(damaged_files(open_store(), _track)))

@@ -17,7 +17,8 @@ from sqlalchemy.orm import Session
 
 from aocore.errors import InputError, NotAllowedError
 from aocore.services.roles import GRANTS, Permission, Role
-from aocore.store.database import Store, open_store
+from aocore.store.database import Store
+from aocore.store.opening import open_store
 from aocore.store.tables import Account, AuditEntry, Login, Subject, Visit, utc_now
 
 IDLE_LIMIT = dt.timedelta(minutes=30)

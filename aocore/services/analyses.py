@@ -120,7 +120,7 @@ def resume(actor: Actor) -> None:
         visit_changed(actor, *db.scalars(select(Job.visit_id).where(FAILED_REBUILD)))
 
 
-@job("Analysing images")
+@job("analyse-image", "Analysing images")
 def analysis_job(run: JobRun, image_id: int) -> None:
     analyse_image(run, image_id)
 

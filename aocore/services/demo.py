@@ -79,7 +79,7 @@ def start_demo(actor: Actor) -> None:
         enqueue(actor, fill_demo, step=0)
 
 
-@job("Simulating more of the demo")
+@job("fill-demo", "Simulating more of the demo")
 def fill_demo(run: JobRun, step: int, visit_id: int | None = None) -> None:
     """Add one visit. Naming it as `visit_id` makes the next step wait until it is analysed."""
     if step < len(_WHOLE_VISITS):

@@ -77,7 +77,7 @@ def _remove_abandoned_uploads(actor: Actor) -> None:
                 shutil.rmtree(folder)
 
 
-@job(_TITLE)
+@job("import-files", _TITLE)
 def _import(
     run: JobRun, files: dict[str, str], form: dict[str, Any], sheets: list[str | None], holding: str
 ) -> dict[str, Any]:

@@ -18,13 +18,22 @@ from aocore.services.access import Actor, Call, Permission, reads
 from aocore.store.tables import Image, Job, JobState
 
 UNFINISHED = (JobState.WAITING, JobState.RUNNING)
-# Those with a visit's job or a background task. A worker has no need to import all the others.
-DECLARING_MODULES = ("analyses", "montage", "watcher")
+# Every module that declares a job or a background task, the most used first.
+DECLARING_MODULES = (
+    "aocore.services.analyses",
+    "aocore.services.montage",
+    "aocore.services.import_jobs",
+    "aocore.services.watcher",
+    "aocore.services.study_windows",
+    "aocore.services.site_models",
+    "aocore.services.demo",
+)
 JobFunction = TypeVar("JobFunction", bound=Callable[..., Any])
 BackgroundTask = Callable[[Actor, threading.Event], None]
 
 _REPORT_EVERY_S = 0.25
-_TITLES: dict[Callable[..., Any], str] = {}
+_FUNCTION_BY_NAME: dict[str, Callable[..., Any]] = {}
+_NAME_AND_TITLE: dict[Callable[..., Any], tuple[str, str]] = {}
 _ON_VISIT_CHANGE: list[Callable[..., Any]] = []
 _BACKGROUND: list[BackgroundTask] = []
 
@@ -54,14 +63,18 @@ class Progress:
     result: Any = None
 
 
-def job(title: str, *, on_visit_change: bool = False) -> Callable[[JobFunction], JobFunction]:
+def job(
+    name: str, title: str, *, on_visit_change: bool = False
+) -> Callable[[JobFunction], JobFunction]:
     """Declare `function(run, **arguments)` a job. After a crash it runs again from the start.
 
+    Queued jobs are stored by `name` and arguments, so a change to either needs a migration.
     With `on_visit_change` it is queued, with a `visit_id`, whenever a visit's images change.
     """
 
     def declare(function: JobFunction) -> JobFunction:
-        _TITLES[function] = title
+        _FUNCTION_BY_NAME[name] = function
+        _NAME_AND_TITLE[function] = name, title
         if on_visit_change:
             _ON_VISIT_CHANGE.append(function)
         return function
@@ -80,9 +93,17 @@ def background_tasks() -> list[BackgroundTask]:
     return _BACKGROUND
 
 
+def job_function(name: str) -> Callable[..., Any]:
+    """Return the job of this name, importing no more modules than it takes to find it."""
+    for module in DECLARING_MODULES:
+        if name not in _FUNCTION_BY_NAME:
+            importlib.import_module(module)
+    return _FUNCTION_BY_NAME[name]
+
+
 def _import_declarations() -> None:
     for module in DECLARING_MODULES:
-        importlib.import_module(f"aocore.services.{module}")
+        importlib.import_module(module)
 
 
 def enqueue(
@@ -100,10 +121,10 @@ def enqueue_each(
     actor: Actor, function: Callable[..., Any], calls: Sequence[dict[str, Any]], live: bool = False
 ) -> list[int]:
     """Queue a job for each set of arguments, in a few statements however many there are."""
-    kind = f"{function.__module__}:{function.__name__}"
+    kind, title = _NAME_AND_TITLE[function]
     by_text = {json.dumps(arguments, sort_keys=True): arguments for arguments in calls}
     waiting = (Job.kind == kind, Job.state == JobState.WAITING, Job.arguments.in_(_each(by_text)))
-    common = {"kind": kind, "title": _TITLES[function], "requested_by": actor.name, "live": live}
+    common = {"kind": kind, "title": title, "requested_by": actor.name, "live": live}
     with actor.store.write() as db:
         known = set(db.scalars(select(Job.arguments).where(*waiting)))
         new = [

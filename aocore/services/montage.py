@@ -30,7 +30,7 @@ from aocore.store.grading_queries import graded_window_count
 from aocore.store.tables import Image, ImageKind
 
 
-@job("Building the montage", on_visit_change=True)
+@job("rebuild-visit", "Building the montage", on_visit_change=True)
 def rebuild_visit(run: JobRun, visit_id: int) -> None:
     """Stitch if the tiles changed, and measure. A person's fovea and nudges are kept.
 

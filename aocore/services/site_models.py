@@ -107,7 +107,7 @@ def switch_model(actor: Actor, model_id: int) -> None:
     analyses.activate_model(actor, entry.model if entry.record else None)
 
 
-@job(_JOB_TITLE)
+@job("fit-site-model", _JOB_TITLE)
 def _fit_site_model(run: JobRun) -> int:
     if obstacle := readiness(run).obstacle:
         raise InputError(obstacle)

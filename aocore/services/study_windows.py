@@ -21,7 +21,7 @@ def networks_in_use() -> str:
     return " ".join(model_sha256(f"{name}.onnx") for name in (SURVEY_MODEL, CIFAR_MODEL))
 
 
-@job("Preparing a study's windows")
+@job("prepare-study", "Preparing a study's windows")
 def prepare_windows(run: JobRun, study_id: int) -> None:
     with run.store.read() as db:
         windows = pd.read_sql(unprepared(study_id), db.connection())

@@ -3,7 +3,6 @@
 A worker holds a file lock while it lives, so a running job whose lock is free was interrupted.
 """
 
-import importlib
 import itertools
 import json
 import logging
@@ -25,7 +24,14 @@ from sqlalchemy.orm import aliased
 
 from aocore.errors import AocoreError, StoreError
 from aocore.services.access import Actor, Role
-from aocore.services.jobs import UNFINISHED, JobRun, Progress, background_tasks, progress_of
+from aocore.services.jobs import (
+    UNFINISHED,
+    JobRun,
+    Progress,
+    background_tasks,
+    job_function,
+    progress_of,
+)
 from aocore.store.database import Store
 from aocore.store.tables import Job, JobState, utc_now
 
@@ -238,10 +244,8 @@ def _run_next(store: Store, worker: str, *conditions: Any) -> bool:
             return False
         job.state, job.worker, job.attempts = JobState.RUNNING, worker, job.attempts + 1
     try:
-        module, name = job.kind.split(":")
-        function = getattr(importlib.import_module(module), name)
         run = JobRun(store, job.requested_by, Role.ADMINISTRATOR, is_job=True, job_id=job.id)
-        result = function(run, **json.loads(job.arguments))
+        result = job_function(job.kind)(run, **json.loads(job.arguments))
         _end(store, job, JobState.DONE, result=result)
     except AocoreError as error:
         _end(store, job, JobState.FAILED, str(error))

@@ -15,8 +15,9 @@ from sqlalchemy import delete, text
 
 from aocore import __version__
 from aocore.errors import InputError, StoreError
-from aocore.store.database import DATABASE_NAME, Store, open_store, reporting_faults
+from aocore.store.database import DATABASE_NAME, Store, reporting_faults
 from aocore.store.files import FileStore
+from aocore.store.opening import open_store
 from aocore.store.tables import Login
 
 _MANIFEST_NAME = "manifest.json"

@@ -1,4 +1,4 @@
-"""Opening the data folder, and transactions on it."""
+"""The data folder, and transactions on it."""
 
 import errno
 import os
@@ -36,26 +36,6 @@ _SQLITE_FAULTS = {
 
 def data_folder() -> Path:
     return Path(os.environ.get("AOCORE_DATA") or user_data_path("aocore", appauthor=False))
-
-
-def open_store(folder: Path | None = None) -> "Store":
-    """The store in a folder, created or brought up to this release's schema."""
-    from aocore.store.migrations import migrate  # It needs this module.
-
-    folder = (folder or data_folder()).resolve()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (folder / DATABASE_NAME).exists():
-            folder.chmod(0o700)
-    except OSError as error:
-        raise StoreError(f"The data folder {folder} cannot be used: {error.strerror}.") from None
-    store = Store(folder)
-    try:
-        migrate(store)
-    except BaseException:
-        store.close()
-        raise
-    return store
 
 
 class Store:

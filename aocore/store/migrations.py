@@ -1,11 +1,5 @@
-"""Bringing a store up to this release's schema, by the Alembic revisions in db/.
+"""Bringing a store up to this release's schema, by the Alembic revisions in db/."""
 
-`python -m aocore.store.migrations "Add x" x` writes the revision for `x_tables.py`.
-"""
-
-import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Table, inspect, text
@@ -13,7 +7,7 @@ from sqlalchemy import Connection, Table, inspect, text
 from aocore.errors import StoreError
 from aocore.settings import BUNDLE_DIR
 from aocore.store.database import MIGRATION_BACKUPS, Store, reporting_faults
-from aocore.store.tables import Base, StoredFile, whole_schema
+from aocore.store.tables import whole_schema
 
 _DB_DIR = BUNDLE_DIR / "db"
 # Merging subjects or visits re-points rows at these, which changes nothing that was recorded.
@@ -97,45 +91,3 @@ def _forbid_changes(connection: Connection, table: Table) -> None:
     ):
         connection.exec_driver_sql(f"DROP TRIGGER IF EXISTS {table.name}_no_{name}")
         connection.exec_driver_sql(f"CREATE TRIGGER {table.name}_no_{name} BEFORE {rule} {refuse}")
-
-
-def _write_revision(message: str, area: str) -> None:
-    """Write, or write anew, the revision that creates the tables of one module."""
-    from alembic.autogenerate import produce_migrations, render_python_code
-    from alembic.migration import MigrationContext
-
-    schema = whole_schema()
-    module = "tables" if area == "core" else f"{area}_tables"
-    names = {
-        mapper.class_.__tablename__
-        for mapper in Base.registry.mappers
-        if mapper.class_.__module__ == f"aocore.store.{module}"
-    }
-    existing = next(_DB_DIR.glob(f"versions/*_{area}.py"), None)
-    number = int(existing.name[:4]) if existing else len(_revisions()) + 1
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(Path(folder))
-        with store.engine.connect() as connection:
-            options = {
-                "include_object": lambda _, name, kind, *__: kind != "table" or name in names
-            }
-            script = produce_migrations(
-                MigrationContext.configure(connection, opts=options), schema
-            )
-        store.close()
-    assert script.upgrade_ops is not None
-    body = render_python_code(
-        script.upgrade_ops,
-        render_item=lambda kind, item, _: isinstance(item, StoredFile) and "sa.String(64)",
-    )
-    body = "\n".join(line for line in body.splitlines() if "###" not in line)
-    previous = f'"{number - 1:04d}"' if number > 1 else None
-    (_DB_DIR / "versions" / f"{number:04d}_{area}.py").write_text(
-        f'"""{message}."""\n\nimport sqlalchemy as sa\nfrom alembic import op\n\n'
-        f'revision = "{number:04d}"\ndown_revision = {previous}\n\n\n'
-        f"def upgrade() -> None:\n{body}\n"
-    )
-
-
-if __name__ == "__main__":
-    _write_revision(*sys.argv[1:])

@@ -11,7 +11,8 @@ import streamlit as st
 from aocore.errors import NotAllowedError
 from aocore.services.access import SIGNED_OUT, Actor
 from aocore.services.accounts import browser_actor
-from aocore.store.database import Store, data_folder, open_store
+from aocore.store.database import Store, data_folder
+from aocore.store.opening import open_store
 
 ASSETS_DIR = Path(__file__).parent / "assets"
 PROFILE_COOKIE = "aocore-profile"

@@ -82,8 +82,8 @@ def test_pages_call_nothing_with_an_actor_that_skips_the_check():
 
 
 def test_workers_know_every_module_that_declares_work():
-    declared = {task.__module__ for task in (*jobs._ON_VISIT_CHANGE, *jobs._BACKGROUND)}
-    assert declared == {f"{services.__name__}.{name}" for name in jobs.DECLARING_MODULES}
+    modules = {task.__module__ for task in (*jobs._NAME_AND_TITLE, *jobs._BACKGROUND)}
+    assert {name for name in modules if name.startswith("aocore.")} == set(jobs.DECLARING_MODULES)
 
 
 def test_a_refused_change_leaves_neither_data_nor_an_audit_entry(actor, store):

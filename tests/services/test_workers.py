@@ -17,7 +17,7 @@ from tests.fixtures.patients import add_patient, planted_in, rows, tile_png
 ROOT = Path(__file__).parents[2]
 
 
-@job("Testing")
+@job("test", "Testing")
 def act(run, how, **_):
     if how == "crash once" and rows(run.store, Job)[0].attempts == 1:
         os._exit(9)
@@ -52,7 +52,10 @@ def test_a_failure_stops_no_other_job_and_logs_no_name(actor, store, caplog):
 
 def test_a_job_resumes_after_its_worker_dies(actor, store):
     job_id = enqueue(actor, act, how="crash once")
-    worker = [sys.executable, "-m", workers.__name__, store.folder]
+    script = (
+        f"import runpy, {__name__}; runpy.run_module('{workers.__name__}', {{}}, '__main__')"
+    )
+    worker = [sys.executable, "-W", "ignore", "-c", script, store.folder]
     with subprocess.Popen(worker, stdin=subprocess.PIPE, cwd=ROOT) as process:
         assert process.wait() == 9
     assert rows(store, Job)[0].state == JobState.RUNNING

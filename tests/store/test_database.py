@@ -12,7 +12,8 @@ from sqlalchemy.exc import IntegrityError
 
 from aocore.errors import StoreError
 from aocore.store import migrations
-from aocore.store.database import DATABASE_NAME, MIGRATION_BACKUPS, Store, open_store
+from aocore.store.database import DATABASE_NAME, MIGRATION_BACKUPS, Store
+from aocore.store.opening import open_store
 from aocore.store.tables import AuditEntry, Identity, Subject, whole_schema
 from tests.fixtures.patients import add_patient, planted_in, rows
 
