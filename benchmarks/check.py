@@ -11,11 +11,11 @@ import numpy as np
 from aocore.geometry import RTX1_EXPORT_PX, RTX1_PX_PER_DEG
 from aocore.io.images import png_bytes
 from aocore.io.watching import FolderWatch
-from aocore.services.access import local_actor
-from aocore.services.check import watch_folder
-from aocore.services.folders import allow_folder
-from aocore.services.images import ImageFacts, add_image
-from aocore.services.jobs import progress_of
+from aocore.services.analyse.images import ImageFacts, add_image
+from aocore.services.auth.access import local_actor
+from aocore.services.check.checked_shots import watch_folder
+from aocore.services.intake.folders import allow_folder
+from aocore.services.jobs.job_queue import progress_of
 from aocore.simulation.samples import simulated_tile
 from benchmarks.dashboard import dashboard, wait_for_text
 from benchmarks.timing import seconds

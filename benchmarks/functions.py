@@ -12,7 +12,7 @@ from aocore.io.loading import load_image
 from aocore.io.results import result_files
 from aocore.quality.survey import survey_image
 from aocore.restoration import restore
-from aocore.services.subject_sheet import read_subject_sheet
+from aocore.services.intake.subject_sheet import read_subject_sheet
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.simulation.samples import simulated_tile
 from aocore.validation.datasets import EXPORT_SCALE

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import insert, select, update
 
-from aocore.grading.display import EXAMPLES
 from aocore.io.images import png_bytes
 from aocore.quality.model import shipped_model
-from aocore.services import grading, site_models, studies
-from aocore.services.access import Actor, Role
-from aocore.services.agreement import study_agreement
-from aocore.services.study_windows import networks_in_use
-from aocore.services.workers import drain
+from aocore.services.auth.access import Actor, Role
+from aocore.services.jobs.workers import drain
+from aocore.services.studies import grading, site_models, study_setup
+from aocore.services.studies.agreement import study_agreement
+from aocore.services.studies.study_windows import networks_in_use
 from aocore.store.grading_tables import (
     Adjudication,
     StudyWindow,
@@ -23,6 +22,7 @@ from aocore.store.grading_tables import (
     WindowPicture,
 )
 from aocore.store.tables import Image, Job, JobState
+from aocore.studies.display import EXAMPLES
 from benchmarks.dashboard import dashboard
 from benchmarks.large_store import build_large_store
 from benchmarks.timing import seconds
@@ -49,15 +49,15 @@ def run() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         store = build_large_store(Path(folder) / "data")
         actor = Actor(store, "FAKE administrator", Role.ADMINISTRATOR)
-        timed("List the visits for a new study (s)", lambda: studies.gradable_visits(actor))
+        timed("List the visits for a new study (s)", lambda: study_setup.gradable_visits(actor))
         timed(
             "Start a study of 10,250 windows (s)",
-            lambda: studies.create_study(actor, "FAKE", range(1, 501), GRADERS, rng, 10_250),
+            lambda: study_setup.create_study(actor, "FAKE", range(1, 501), GRADERS, rng, 10_250),
         )
         _stand_in_for_pixels(actor, rng)
         figures["Key press to next window, slowest of 40 (ms)"] = _slowest_press_ms(store.folder)
         _grade_everything(actor)
-        timed("Study progress (s)", lambda: studies.study_status(actor, 1))
+        timed("Study progress (s)", lambda: study_setup.study_status(actor, 1))
         timed("Next windows to adjudicate (s)", lambda: grading.disputed_deck(actor, 1))
         timed("Agreement, overall and by group (s)", lambda: study_agreement(actor, 1))
         timed("Readiness to adapt (s)", lambda: site_models.readiness(actor))

@@ -14,7 +14,6 @@ from scipy.special import expit
 
 from aocore import __version__
 from aocore.geometry import EXPORT_UM_PER_PX, RTX1_EXPORT_PX, RTX1_PX_PER_DEG
-from aocore.montage.protocol import WINDOWS
 from aocore.optics.magnification import um_per_deg
 from aocore.quality.categories import Cause
 from aocore.quality.windows import Missing
@@ -24,6 +23,7 @@ from aocore.store.opening import open_store
 from aocore.store.site import SIMULATED, put_setting
 from aocore.store.tables import Identity, Image, StoredAnalysis, Subject, Visit
 from aocore.store.visit_tables import Montage, ProtocolWindow
+from aocore.visit.protocol import WINDOWS
 
 GROUP_SHARES = {"Healthy": 0.56, "DSM": 0.22, "HCQ": 0.22}
 _MODEL = "simulated rows"

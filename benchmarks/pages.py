@@ -11,7 +11,7 @@ from unittest.mock import patch
 from playwright.sync_api import Locator, Page
 
 from aocore.geometry import EXPORT_UM_PER_PX
-from aocore.ui.navigation import PAGES
+from aocore.ui.common.navigation import PAGES
 from benchmarks import inputs
 from benchmarks.dashboard import answer_s, dashboard
 from benchmarks.large_store import build_large_store

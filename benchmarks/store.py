@@ -6,15 +6,17 @@ from contextlib import closing
 from pathlib import Path
 
 from aocore.io.spreadsheets import workbook_bytes
-from aocore.services import analyses, records, subjects, uploads
-from aocore.services.access import Actor, Role
-from aocore.services.exports import export_tables
-from aocore.services.jobs import progress_of
+from aocore.services.analyse import analyses
+from aocore.services.auth.access import Actor, Role
+from aocore.services.cohort.exports import export_tables
+from aocore.services.intake import uploads
+from aocore.services.jobs.job_queue import progress_of
+from aocore.services.patients import records, subjects
 from aocore.store.backup import make_backup
 from aocore.store.opening import open_store
 from aocore.store.tables import Subject
-from aocore.ui import layers
-from aocore.ui.viewer import Picture
+from aocore.ui.common import layers
+from aocore.ui.common.viewer import Picture
 from benchmarks.large_store import build_large_store
 from benchmarks.timing import seconds
 

@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
-from aocore.services import accounts
-from aocore.services.access import Role
-from aocore.ui.session import current_actor
-from aocore.ui.text import escape
-from aocore.ui.widgets import showing_errors
+from aocore.services.auth import accounts
+from aocore.services.auth.access import Role
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import showing_errors
 
 MAY = {
     Role.ADMINISTRATOR: "Everything, including accounts, erasing and the audit trail",

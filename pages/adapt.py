@@ -1,12 +1,12 @@
 import streamlit as st
 
-from aocore.services import site_models
-from aocore.services.access import Permission
-from aocore.ui import grading_views as views
-from aocore.ui.charts import show_figure
-from aocore.ui.session import current_actor
-from aocore.ui.text import escape
-from aocore.ui.widgets import job_progress, link_to
+from aocore.services.auth.access import Permission
+from aocore.services.studies import site_models
+from aocore.ui.common.charts import show_figure
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import job_progress, link_to
+from aocore.ui.studies import grading_views as views
 
 actor = current_actor()
 st.title("Adapt to this site")

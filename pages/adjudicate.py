@@ -2,13 +2,13 @@ from functools import partial
 
 import streamlit as st
 
-from aocore.grading.reference import Basis
-from aocore.services.grading import disputed_deck, save_adjudications
-from aocore.services.studies import study_status
-from aocore.ui.grading_pad import grading_pad
-from aocore.ui.session import current_actor
-from aocore.ui.study_widgets import choose_study
-from aocore.ui.widgets import link_to
+from aocore.services.studies.grading import disputed_deck, save_adjudications
+from aocore.services.studies.study_setup import study_status
+from aocore.studies.reference import Basis
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.widgets import link_to
+from aocore.ui.studies.grading_pad import grading_pad
+from aocore.ui.studies.study_widgets import choose_study
 
 actor = current_actor()
 st.title("Adjudicate")

@@ -1,15 +1,15 @@
 import streamlit as st
 
 from aocore.errors import InputError
-from aocore.grading.evidence import GRADER_LABELS
-from aocore.grading.kappa import MIN_SUBJECTS_FOR_INTERVAL
-from aocore.grading.reference import Basis
-from aocore.services.agreement import agreement_csv, study_agreement
-from aocore.ui import grading_views as views
-from aocore.ui.session import current_actor
-from aocore.ui.study_widgets import choose_study
-from aocore.ui.text import escape
-from aocore.ui.widgets import download, link_to
+from aocore.services.studies.agreement import agreement_csv, study_agreement
+from aocore.studies.evidence import GRADER_LABELS
+from aocore.studies.kappa import MIN_SUBJECTS_FOR_INTERVAL
+from aocore.studies.reference import Basis
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import download, link_to
+from aocore.ui.studies import grading_views as views
+from aocore.ui.studies.study_widgets import choose_study
 
 actor = current_actor()
 st.title("Agreement")

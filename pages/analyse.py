@@ -5,16 +5,18 @@ import streamlit as st
 from aocore.errors import AocoreError
 from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from aocore.io.names import public_stem
-from aocore.services import analyses, images, subjects, uploads
-from aocore.services.jobs import progress_of
+from aocore.services.analyse import analyses, images
+from aocore.services.intake import uploads
+from aocore.services.jobs.job_queue import progress_of
+from aocore.services.patients import subjects
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store.tables import ImageKind
-from aocore.ui.analysis_view import show_figures, show_images
-from aocore.ui.restoration_view import show_blur, show_method_comparison
-from aocore.ui.save_form import save_form
-from aocore.ui.session import current_actor
-from aocore.ui.text import escape
-from aocore.ui.widgets import choose_id, download, job_progress, link_to, showing_errors
+from aocore.ui.analyse.analysis_view import show_figures, show_images
+from aocore.ui.analyse.restoration_view import show_blur, show_method_comparison
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import choose_id, download, job_progress, link_to, showing_errors
+from aocore.ui.intake.save_form import save_form
 
 GRADERS = {
     Grader.CNN: "Default network",

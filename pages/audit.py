@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from aocore.services.audit import audit_csv, audit_entries
-from aocore.ui.session import current_actor
-from aocore.ui.widgets import download
+from aocore.services.auth.audit import audit_csv, audit_entries
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.widgets import download
 
 SHOWN = 1000
 COLUMNS: dict[str, Any] = {

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from aocore.services.accounts import keep_signed_in
-from aocore.services.check import SHOWN_FOR, latest_shot, sitting_of
-from aocore.services.folders import allowed_folders
-from aocore.services.watcher import watch_status
+from aocore.services.auth.accounts import keep_signed_in
+from aocore.services.check.checked_shots import SHOWN_FOR, latest_shot, sitting_of
+from aocore.services.check.watcher import watch_status
+from aocore.services.intake.folders import allowed_folders
 from aocore.store.tables import utc_now
-from aocore.ui import check_view as view
-from aocore.ui.check_controls import choose_folder, edit_settings, take_dropped_file
-from aocore.ui.session import current_actor
+from aocore.ui.check import check_view as view
+from aocore.ui.check.check_controls import choose_folder, edit_settings, take_dropped_file
+from aocore.ui.common.session import current_actor
 
 POLL_S = 0.2
 

@@ -5,12 +5,12 @@ import streamlit as st
 from aocore.cohort.codebook import codebook
 from aocore.io.results import zip_bytes
 from aocore.io.spreadsheets import workbook_bytes
-from aocore.services.cohort import cohort_visits
-from aocore.services.exports import cohort_table, csv_files, export_table, export_tables
-from aocore.ui.cohort_filters import choose_selection
-from aocore.ui.cohort_table import show_cohort_table
-from aocore.ui.session import current_actor
-from aocore.ui.widgets import download, job_progress, link_to
+from aocore.services.cohort.cohort_tables import cohort_visits
+from aocore.services.cohort.exports import cohort_table, csv_files, export_table, export_tables
+from aocore.ui.cohort.cohort_filters import choose_selection
+from aocore.ui.cohort.cohort_table import show_cohort_table
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.widgets import download, job_progress, link_to
 
 actor = current_actor()
 st.title("Cohort")

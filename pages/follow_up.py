@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from aocore.montage.reading import NOT_CONE_LOSS
-from aocore.services.follow_up import compare_visits, followed_visits
-from aocore.services.visit_state import visit_state
-from aocore.ui import follow_up_view
-from aocore.ui.charts import show_figure
-from aocore.ui.session import current_actor
-from aocore.ui.visit_charts import change_chart
-from aocore.ui.widgets import job_progress, link_to
+from aocore.services.visits.follow_up import compare_visits, followed_visits
+from aocore.services.visits.visit_state import visit_state
+from aocore.ui.common.charts import show_figure
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.widgets import job_progress, link_to
+from aocore.ui.visits import follow_up_view
+from aocore.ui.visits.visit_charts import change_chart
+from aocore.visit.summary import NOT_CONE_LOSS
 
 actor = current_actor()
 visits = followed_visits(actor)

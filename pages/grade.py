@@ -2,12 +2,12 @@ from functools import partial
 
 import streamlit as st
 
-from aocore.services.grading import my_deck, my_studies, save_grades
-from aocore.ui.grading_pad import grading_pad
-from aocore.ui.grading_pad.tutorial import tutorial
-from aocore.ui.session import current_actor
-from aocore.ui.text import escape
-from aocore.ui.widgets import choose_id, link_to
+from aocore.services.studies.grading import my_deck, my_studies, save_grades
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import choose_id, link_to
+from aocore.ui.studies.grading_pad import grading_pad
+from aocore.ui.studies.grading_pad.tutorial import tutorial
 
 actor = current_actor()
 names = my_studies(actor)

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from aocore.services.import_jobs import latest_import, start_import
-from aocore.services.import_plan import ImportRequest, preview
-from aocore.ui import import_view
-from aocore.ui.session import current_actor
+from aocore.services.intake.import_jobs import latest_import, start_import
+from aocore.services.intake.import_plan import ImportRequest, preview
+from aocore.ui.common.session import current_actor
+from aocore.ui.intake import import_view
 
 actor = current_actor()
 st.title("Import")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from aocore.settings import MODELS_DIR, VALIDATION_DIR
-from aocore.ui.manual import title_and_body
+from aocore.ui.common.manual import title_and_body
 
 st.title("Methods")
 st.warning(

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from aocore.services.cohort import grade_sources, visits_for_statistics
-from aocore.ui import statistics_views as views
-from aocore.ui.cohort_filters import choose_selection
-from aocore.ui.factors_view import show_factors
-from aocore.ui.session import current_actor
-from aocore.ui.widgets import job_progress, link_to
+from aocore.services.cohort.cohort_tables import grade_sources, visits_for_statistics
+from aocore.ui.cohort import statistics_views as views
+from aocore.ui.cohort.cohort_filters import choose_selection
+from aocore.ui.cohort.factors_view import show_factors
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.widgets import job_progress, link_to
 
 SECTIONS = {
     "Demographics": views.show_demographics,

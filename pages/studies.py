@@ -1,10 +1,10 @@
 import streamlit as st
 
-from aocore.grading.reference import Basis
-from aocore.services import studies
-from aocore.ui import study_widgets
-from aocore.ui.session import current_actor
-from aocore.ui.widgets import job_progress, link_to
+from aocore.services.studies import study_setup
+from aocore.studies.reference import Basis
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.widgets import job_progress, link_to
+from aocore.ui.studies import study_widgets
 
 actor = current_actor()
 st.title("Grading studies")
@@ -12,7 +12,7 @@ st.caption(
     "Masked graders judge the same windows. What they settle on tests the model, and tunes it."
 )
 
-count = len(studies.list_studies(actor))
+count = len(study_setup.list_studies(actor))
 # A new key closes the fold once it has made a study.
 with st.expander("Start a study", expanded=not count, key=f"study number {count + 1}"):
     if started := study_widgets.new_study_form(actor):
@@ -22,17 +22,17 @@ if not count:
     st.stop()
 
 study_id = study_widgets.choose_study(actor)
-status = studies.study_status(actor, study_id)
+status = study_setup.study_status(actor, study_id)
 overview = st.container()  # Filled last, so that it shows what the forms have just changed.
 with st.expander("Change the graders"):
     study_widgets.graders_form(actor, status)
 with st.expander("Grades made elsewhere", expanded=status.panel.empty):
     study_widgets.sheet_form(actor, status)
-status = studies.study_status(actor, study_id)
+status = study_setup.study_status(actor, study_id)
 with overview:
     if not status.prepared and not job_progress(actor, status.study.job_id).busy:
         st.warning("Some windows have not been cut out, or measured with this release's networks.")
-        st.button("Prepare them", on_click=studies.prepare_again, args=(actor, study_id))
+        st.button("Prepare them", on_click=study_setup.prepare_again, args=(actor, study_id))
     study_widgets.study_progress(status)
     with st.container(horizontal=True, gap="large"):
         if actor.name in set(status.panel.name):
@@ -42,6 +42,6 @@ with overview:
         if status.has_grades:
             link_to("agreement", "See the agreement", study=study_id)
 if not status.has_grades and st.button("Delete this study", help="Possible until its first grade."):
-    studies.delete_study(actor, study_id)
+    study_setup.delete_study(actor, study_id)
     st.query_params.clear()
     st.rerun()

@@ -5,13 +5,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from aocore.services import images, subjects
-from aocore.services.access import Permission
-from aocore.ui import corrections
-from aocore.ui.factor_inputs import factor_inputs
-from aocore.ui.session import current_actor
-from aocore.ui.text import escape
-from aocore.ui.widgets import job_progress, link_to, showing_errors, subject_labels
+from aocore.services.analyse import images
+from aocore.services.auth.access import Permission
+from aocore.services.patients import subjects
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import job_progress, link_to, showing_errors, subject_labels
+from aocore.ui.patients import corrections
+from aocore.ui.patients.factor_inputs import factor_inputs
 
 COLUMNS: dict[str, Any] = {
     "subject": "Subject",

@@ -5,16 +5,16 @@ from functools import partial
 import streamlit as st
 
 from aocore.io.spreadsheets import csv_bytes
-from aocore.services.cone_metrics import cone_metrics
-from aocore.services.follow_up import followed_visits
-from aocore.services.visit_reading import visit_report
-from aocore.ui import visit_view
-from aocore.ui.charts import show_figure
-from aocore.ui.locus_view import show_open_locus
-from aocore.ui.session import current_actor
-from aocore.ui.text import escape
-from aocore.ui.visit_charts import density_chart
-from aocore.ui.widgets import choose_id, download, job_progress, link_to, visit_labels
+from aocore.services.visits.cone_metrics import cone_metrics
+from aocore.services.visits.follow_up import followed_visits
+from aocore.services.visits.visit_summaries import visit_report
+from aocore.ui.common.charts import show_figure
+from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import choose_id, download, job_progress, link_to, visit_labels
+from aocore.ui.visits import visit_view
+from aocore.ui.visits.locus_view import show_open_locus
+from aocore.ui.visits.visit_charts import density_chart
 
 actor = current_actor()
 labels = visit_labels(actor)

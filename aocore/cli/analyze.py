@@ -50,10 +50,10 @@ def analyze(
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
 
+    from aocore.batch.analysing import BatchOptions, analyse_files
     from aocore.cli._progress import progress_bar
     from aocore.io.metricks import read_scale_table
-    from aocore.montage.protocol import Orientation
-    from aocore.services.batch import BatchOptions, analyse_files
+    from aocore.visit.protocol import Orientation
 
     options = BatchOptions(
         AnalysisSettings(restore, grader),

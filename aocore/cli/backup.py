@@ -18,7 +18,7 @@ Backup = Annotated[Path, typer.Argument(help="A dated folder that `create` made.
 @commands.command()
 def create(folder: Annotated[Path, typer.Argument(help="Best on another disk.")]) -> None:
     """Write a verified backup in a new dated folder. The server may keep running."""
-    from aocore.services.access import local_actor
+    from aocore.services.auth.access import local_actor
     from aocore.store.backup import make_backup
 
     actor = local_actor()
@@ -47,7 +47,7 @@ def verify(backup: Annotated[Path | None, typer.Argument()] = None) -> None:
 @commands.command()
 def mend(backup: Backup) -> None:
     """Replace the data folder's damaged files from a backup, and change nothing else."""
-    from aocore.services.access import local_actor
+    from aocore.services.auth.access import local_actor
     from aocore.store import backup as backups
 
     actor = local_actor()
@@ -60,7 +60,7 @@ def mend(backup: Backup) -> None:
 @commands.command()
 def recover(backup: Backup) -> None:
     """Return the data folder to a backup. What it held is set aside, not deleted."""
-    from aocore.services.access import local_actor
+    from aocore.services.auth.access import local_actor
     from aocore.store import backup as backups
     from aocore.store.database import data_folder
 

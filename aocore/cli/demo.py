@@ -14,9 +14,9 @@ def demo(
     browser: Annotated[bool, typer.Option(help="Open a browser, if run from a terminal.")] = True,
 ) -> None:
     """Serve the dashboard on a separate store, which fills with simulated patients."""
-    from aocore.services.access import local_actor
+    from aocore.services.auth.access import local_actor
     from aocore.services.demo import demo_folder, start_demo
-    from aocore.ui import launch
+    from aocore.ui.server import launch
 
     actor = local_actor(demo_folder())
     start_demo(actor)

@@ -20,9 +20,9 @@ def export(
     from aocore.cli._progress import progress_bar
     from aocore.io.results import write_files
     from aocore.io.spreadsheets import workbook_bytes
-    from aocore.services.access import local_actor
-    from aocore.services.cone_metrics import cohort_cone_metrics
-    from aocore.services.exports import csv_files, export_tables
+    from aocore.services.auth.access import local_actor
+    from aocore.services.cohort.exports import csv_files, export_tables
+    from aocore.services.visits.cone_metrics import cohort_cone_metrics
 
     actor = local_actor()
     tables = export_tables(actor)

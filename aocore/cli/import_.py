@@ -49,11 +49,16 @@ def import_(
     from aocore.cli._progress import progress_bar
     from aocore.io.folders import NO_IMAGES
     from aocore.io.placements import Details
-    from aocore.services.access import local_actor
-    from aocore.services.analyses import resume
-    from aocore.services.import_plan import IDENTITY_COLUMNS, ImportRequest, folder_files, preview
-    from aocore.services.importing import analysis_problems, import_plan
-    from aocore.services.workers import drain
+    from aocore.services.analyse.analyses import resume
+    from aocore.services.auth.access import local_actor
+    from aocore.services.intake.import_plan import (
+        IDENTITY_COLUMNS,
+        ImportRequest,
+        folder_files,
+        preview,
+    )
+    from aocore.services.intake.importing import analysis_problems, import_plan
+    from aocore.services.jobs.workers import drain
 
     if folder is None and subjects is None:
         raise InputError("Give a folder of images, a subject sheet, or both.")

@@ -19,8 +19,8 @@ def montage(
     ] = None,
 ) -> None:
     """Stitch overlapping tiles into montage.tif and tiles.csv. Nothing enters the store."""
+    from aocore.batch.stitching import stitch_files
     from aocore.cli._progress import progress_bar
-    from aocore.services.montage_files import stitch_files
 
     with progress_bar() as show:
         tiles = stitch_files(paths, out, um_per_px, show)

@@ -29,7 +29,7 @@ def serve(
     browser: Annotated[bool, typer.Option(help="Open a browser, if run from a terminal.")] = True,
 ) -> None:
     """Serve the dashboard on the data folder."""
-    from aocore.ui import launch
+    from aocore.ui.server import launch
 
     if (cert is None) != (key is None):
         raise InputError("Give --cert and --key together.")

@@ -54,9 +54,9 @@ def agreement(table: TablePath) -> None:
 
     With a subject column too, the intervals resample subjects instead of windows.
     """
-    from aocore.grading.agreement import agreement_table
     from aocore.io.outcomes import read_grades
     from aocore.io.spreadsheets import csv_bytes
+    from aocore.studies.agreement import agreement_table
 
     grades, ungraded = read_grades(table)
     if ungraded:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from aocore.services.roles import Role
+from aocore.services.auth.roles import Role
 
 app = typer.Typer()
 commands = typer.Typer(help="Add, list and remove accounts.", no_args_is_help=True)
@@ -14,7 +14,7 @@ app.add_typer(commands, name="users")
 @commands.command()
 def add(name: str, role: Annotated[Role, typer.Option()]) -> None:
     """Add an account, and ask for its password. The first must be an administrator."""
-    from aocore.services import access, accounts
+    from aocore.services.auth import access, accounts
 
     accounts.add_account(access.local_actor(), name, role, _ask_password())
     typer.echo(f"Added {name} as {role}. The dashboard needs a login.")
@@ -23,7 +23,7 @@ def add(name: str, role: Annotated[Role, typer.Option()]) -> None:
 @commands.command("list")
 def list_() -> None:
     """List the accounts and their roles."""
-    from aocore.services import access, accounts
+    from aocore.services.auth import access, accounts
 
     roles = accounts.list_accounts(access.local_actor())
     lines = [f"{name}\t{role}" for name, role in roles.items()]
@@ -33,7 +33,7 @@ def list_() -> None:
 @commands.command()
 def role(name: str, role: Role) -> None:
     """Change an account's role, and sign it out."""
-    from aocore.services import access, accounts
+    from aocore.services.auth import access, accounts
 
     accounts.set_role(access.local_actor(), name, role)
     typer.echo(f"{name} is now {role}.")
@@ -42,7 +42,7 @@ def role(name: str, role: Role) -> None:
 @commands.command()
 def password(name: str) -> None:
     """Set a new password, and sign the account out."""
-    from aocore.services import access, accounts
+    from aocore.services.auth import access, accounts
 
     accounts.reset_password(access.local_actor(), name, _ask_password())
     typer.echo("The password is changed.")
@@ -51,7 +51,7 @@ def password(name: str) -> None:
 @commands.command()
 def remove(name: str) -> None:
     """Remove an account at once. Its grades and audit entries stay."""
-    from aocore.services import access, accounts
+    from aocore.services.auth import access, accounts
 
     accounts.remove_account(access.local_actor(), name)
     typer.echo(f"Removed {name}.")

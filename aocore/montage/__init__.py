@@ -1,1 +1,1 @@
-"""A visit's tiles as one retina: stitching, the fovea, the protocol's windows and follow-up."""
+"""Stitching a visit's tiles into one picture."""

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from aocore.geometry import RTX1_FIELD_DEG
-from aocore.montage.protocol import FURTHEST_LOCUS_DEG, LOCI, Locus
 from aocore.quality.categories import Category, Cause
 from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
+from aocore.visit.protocol import FURTHEST_LOCUS_DEG, LOCI, Locus
 
 DEFAULT_PROTOCOL_DEG = (2, 6)
 # The eye is never exactly on its target. So a locus must lie this far inside a shot, and is judged

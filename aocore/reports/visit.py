@@ -17,12 +17,12 @@ from scipy import ndimage
 
 from aocore import palette
 from aocore.cones.normal import LEGRAS_SOURCE
-from aocore.montage.bands import Band
-from aocore.montage.findings import Look, legend_of, looks, map_dots
 from aocore.montage.layout import Placement
-from aocore.montage.overview import Overview
-from aocore.montage.protocol import FURTHEST_LOCUS_DEG, LOCI, Meridian
-from aocore.montage.reading import NOT_CONE_LOSS, Reading
+from aocore.visit.bands import Band
+from aocore.visit.findings import Look, legend_of, looks, map_dots
+from aocore.visit.overview import Overview
+from aocore.visit.protocol import FURTHEST_LOCUS_DEG, LOCI, Meridian
+from aocore.visit.summary import NOT_CONE_LOSS, Reading
 
 _A4_INCHES = (8.27, 11.69)
 _LEFT, _RIGHT = 0.06, 0.94

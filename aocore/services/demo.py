@@ -12,15 +12,14 @@ from aocore.errors import InputError
 from aocore.geometry import RTX1_PX_PER_DEG
 from aocore.io.images import png_bytes
 from aocore.io.names import Patient, ShotName, shot_file_name
-from aocore.montage.protocol import LOCI, Locus, Orientation, fundus_axes
 from aocore.optics.magnification import NOMINAL_AXIAL_LENGTH_MM, um_per_deg
-from aocore.services.access import Actor, Permission, runs
-from aocore.services.images import ImageFacts, add_image
-from aocore.services.importing import import_file
-from aocore.services.jobs import JobRun, enqueue, job
-from aocore.services.matching import visit_for
-from aocore.services.orientation import put_orientation
-from aocore.services.subjects import set_factors
+from aocore.services.analyse.images import ImageFacts, add_image
+from aocore.services.auth.access import Actor, Permission, runs
+from aocore.services.intake.importing import import_file
+from aocore.services.intake.matching import visit_for
+from aocore.services.jobs.job_queue import JobRun, enqueue, job
+from aocore.services.patients.subjects import set_factors
+from aocore.services.visits.orientation import put_orientation
 from aocore.simulation.camera import Camera, photograph, random_psf, to_grey_levels
 from aocore.simulation.retina import Lesion, grow_eye
 from aocore.simulation.scene import View, render
@@ -28,6 +27,7 @@ from aocore.simulation.sitting import UM_PER_DEG, Shot, Sitting, lose_cones, sho
 from aocore.store.database import data_folder
 from aocore.store.site import SIMULATED, get_setting, put_setting
 from aocore.store.tables import ImageKind, Visit
+from aocore.visit.protocol import LOCI, Locus, Orientation, fundus_axes
 
 _HEALTHY, _PATCHY, _SURGERY = "Healthy", "Patchy maculopathy", "After macular surgery"
 _FIRST_DAY = dt.datetime(2024, 1, 8, 9)

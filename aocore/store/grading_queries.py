@@ -4,10 +4,10 @@ import pandas as pd
 from sqlalchemy import Select, exists, func, literal, select, true
 from sqlalchemy.orm import Session
 
-from aocore.grading.reference import settle
 from aocore.store.grading_tables import Adjudication, Panelist, StudyWindow, Turn
 from aocore.store.tables import Visit
 from aocore.store.visit_tables import BOX
+from aocore.studies.reference import settle
 
 _BOX = [getattr(StudyWindow, name) for name in BOX]
 _WINDOWS = select(

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from aocore.geometry import EXPORT_UM_PER_PX, Scale
-from aocore.grading.adaptation import adapt
-from aocore.grading.evidence import GRADER_LABELS, Evidence
 from aocore.image import RetinalImage
 from aocore.quality.categories import Category
 from aocore.quality.model import shipped_model
 from aocore.settings import Grader
 from aocore.simulation.camera import Camera, photograph, random_psf
 from aocore.simulation.variety import random_patch
+from aocore.studies.adaptation import adapt
+from aocore.studies.evidence import GRADER_LABELS, Evidence
 from aocore.training.labels import LEAST_RECOVERY, label_quadrants
 from aocore.validation.table import Table
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from aocore.grading.agreement import agreement_table
+from aocore.studies.agreement import agreement_table
 from aocore.validation.adaptation import adaptation_table
 from aocore.validation.table import Table
 

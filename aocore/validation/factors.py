@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import special
 
 from aocore.cohort.odds import OddsRatios, fit_odds_ratios
-from aocore.montage.protocol import WINDOWS
 from aocore.validation.table import Table
+from aocore.visit.protocol import WINDOWS
 
 TRUE_ODDS_RATIOS = pd.Series({"healthy": 0.19, "age": 1.03, "eccentricity_deg": 1.03})
 _HEALTHY_SHARE = 28 / 50

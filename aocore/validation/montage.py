@@ -12,25 +12,25 @@ import pandas as pd
 from aocore.geometry import EXPORT_UM_PER_PX, Scale
 from aocore.image import RetinalImage
 from aocore.io.images import read_picture
-from aocore.montage.alignment import FRAME
-from aocore.montage.change import Outcome
 from aocore.montage.layout import Layout, Placement
-from aocore.montage.protocol import LOCUS_BY_NAME, fundus_axes
 from aocore.montage.stitching import stitch
 from aocore.optics.magnification import NOMINAL_AXIAL_LENGTH_MM
 from aocore.registration import Pose, Texture, image_texture
-from aocore.services.access import Actor, local_actor
+from aocore.services.auth.access import Actor, local_actor
 from aocore.services.demo import exported_files, fake_patient
-from aocore.services.follow_up import compare_visits
-from aocore.services.importing import import_file
-from aocore.services.subjects import set_factors
-from aocore.services.visit_state import VisitState, visit_state
-from aocore.services.workers import drain
+from aocore.services.intake.importing import import_file
+from aocore.services.jobs.workers import drain
+from aocore.services.patients.subjects import set_factors
+from aocore.services.visits.follow_up import compare_visits
+from aocore.services.visits.visit_state import VisitState, visit_state
 from aocore.simulation.retina import Retina, grow_eye
 from aocore.simulation.scene import View
 from aocore.simulation.sitting import UM_PER_DEG, Sitting, lose_cones, shoot
 from aocore.validation.datasets import flood_field
 from aocore.validation.table import Table
+from aocore.visit.alignment import FRAME
+from aocore.visit.change import Outcome
+from aocore.visit.protocol import LOCUS_BY_NAME, fundus_axes
 
 # Each real tile's corner in the one before, by translation alone, as (x, y).
 REAL_OFFSETS_PX = np.array([(278, -22), (427, -100), (437, 57), (414, 118)])

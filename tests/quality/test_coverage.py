@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 from aocore.geometry import RTX1_PX_PER_DEG, window_grid
-from aocore.montage.protocol import LOCUS_BY_NAME
 from aocore.quality.coverage import LocusState, coverage, loci_in_shot, next_aim, protocol_loci
+from aocore.visit.protocol import LOCUS_BY_NAME
 
 OFFSETS_DEG = (window_grid((1500, 1500), 65) - 749.5) / RTX1_PX_PER_DEG
 

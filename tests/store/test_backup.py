@@ -5,9 +5,9 @@ from typer.testing import CliRunner
 
 from aocore.cli import build_app
 from aocore.errors import InputError, StoreError
-from aocore.services import records
-from aocore.services.exports import csv_files, export_tables
-from aocore.services.workers import drain, serving
+from aocore.services.cohort.exports import csv_files, export_tables
+from aocore.services.jobs.workers import drain, serving
+from aocore.services.patients import records
 from aocore.store import backup as backups
 from aocore.store.database import DATABASE_NAME
 from aocore.store.tables import AuditEntry, Subject

@@ -1,7 +1,7 @@
 import numpy as np
 
-from aocore.grading.adaptation import adapt
 from aocore.quality.model import shipped_model
+from aocore.studies.adaptation import adapt
 from aocore.validation.adaptation import simulated_site
 
 

@@ -1,0 +1,1 @@
+"""Commands on folders of files, with no store and no accounts."""

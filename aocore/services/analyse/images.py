@@ -1,0 +1,141 @@
+"""Original images in the store."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy import select
+
+from aocore.geometry import ScaleSource
+from aocore.image import RetinalImage
+from aocore.io.loading import LoadedImage
+from aocore.services.analyse import analyses
+from aocore.services.auth.access import Actor, Call, Permission, reads, runs
+from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings
+from aocore.store.tables import Image, ImageKind
+
+# A crop is a protocol window if it is at most this many windows wide.
+_WIDEST_CROP_WINDOWS = 1.5
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """What is known of an image beside its pixels. It never holds the file's name."""
+
+    width_px: int
+    height_px: int
+    kind: ImageKind = ImageKind.TILE
+    eye: str | None = None
+    taken_at: dt.datetime | None = None
+    fixation_deg: tuple[float, float] | None = None
+    focus: float | None = None
+    um_per_px: float | None = None
+    px_per_deg: float | None = None
+    corner_xy: tuple[int, int] | None = None
+    simulated: bool = False
+    settings: AnalysisSettings = DEFAULT_SETTINGS
+
+    @classmethod
+    def of(cls, loaded: LoadedImage) -> Self:
+        shot, scale = loaded.shot, loaded.image.scale
+        is_given = scale.source is ScaleSource.GIVEN
+        return cls(
+            width_px=loaded.image.pixels.shape[1],
+            height_px=loaded.image.pixels.shape[0],
+            kind=kind_of(loaded),
+            eye=shot.eye if shot else None,
+            taken_at=shot.taken_at if shot else None,
+            fixation_deg=shot.fixation_deg if shot else None,
+            focus=shot.focus if shot else None,
+            um_per_px=scale.um_per_px if is_given else None,
+            px_per_deg=scale.px_per_deg,
+        )
+
+    def columns(self) -> dict[str, Any]:
+        columns = dict(vars(self))
+        columns["temporal_deg"], columns["superior_deg"] = columns.pop("fixation_deg") or [None] * 2
+        columns["corner_x_px"], columns["corner_y_px"] = columns.pop("corner_xy") or [None] * 2
+        return columns | vars(columns.pop("settings"))
+
+
+def kind_of(loaded: LoadedImage) -> ImageKind:
+    if max(loaded.image.pixels.shape) <= _WIDEST_CROP_WINDOWS * loaded.image.scale.window_px:
+        return ImageKind.WINDOW
+    return ImageKind.VESSELS if loaded.shot and loaded.shot.is_vessel_image else ImageKind.TILE
+
+
+@dataclass(frozen=True)
+class Added:
+    image_id: int
+    is_new: bool
+    visit_id: int | None
+
+
+@runs(Permission.ANALYSE)
+def add_image(
+    actor: Actor,
+    data: bytes,
+    facts: ImageFacts,
+    visit_id: int | None = None,
+    *,
+    queue: bool = True,
+    live: bool = False,
+) -> Added:
+    """Store an image once, and queue its analysis.
+
+    One that is in a visit already stays as it is. One that is in none takes the new facts.
+    """
+    with actor.store.write() as db:
+        sha256 = actor.store.put_file(data)
+        image = db.scalar(select(Image).filter_by(sha256=sha256)) or Image(sha256=sha256)
+        is_new = image.id is None or (image.visit_id is None and visit_id is not None)
+        if image.visit_id is None:
+            wanted = facts.columns() | {"visit_id": visit_id}
+            wanted["simulated"] = facts.simulated or bool(image.simulated)
+            if any(getattr(image, name) != value for name, value in wanted.items()):
+                for name, value in wanted.items():
+                    setattr(image, name, value)
+                db.add(image)
+                db.flush()
+                analyses.mark_stale(db, Image.id == image.id)
+        if is_new:
+            actor.record("added an image", f"image {image.id}")
+        if queue:
+            analyses.queue_missing(actor, Image.id == image.id, live=live)
+        return Added(image.id, is_new, image.visit_id)
+
+
+@runs(Permission.IMPORT)
+def correct_image(actor: Actor, image_id: int, facts: ImageFacts) -> bool:
+    """Take the position and scale that the facts give; true if either was otherwise."""
+    with actor.store.write() as db:
+        image, given = db.get_one(Image, image_id), facts.columns()
+        changed = [
+            name
+            for name in ("temporal_deg", "superior_deg", "um_per_px")
+            if given[name] not in (None, getattr(image, name))
+        ]
+        for name in changed:
+            setattr(image, name, given[name])
+        if changed:
+            actor.record("corrected an image", f"image {image_id}: {', '.join(changed)}")
+            analyses.reanalyse(actor, Image.id == image_id)
+        return bool(changed)
+
+
+@runs(Permission.VIEW_RESULTS)
+def load_image(actor: Actor, image_id: int) -> RetinalImage:
+    """The original, at the scale that now holds for it."""
+    return analyses.recipe_of(actor, image_id).original(actor.store)
+
+
+@reads(Permission.VIEW_RESULTS)
+def get_image(call: Call, image_id: int) -> Image:
+    return call.get(Image, image_id)
+
+
+@reads(Permission.VIEW_RESULTS)
+def visit_images(call: Call, visit_id: int | None) -> list[Image]:
+    """A visit's images in the order they were taken; with None, those that are in no visit."""
+    query = select(Image).filter_by(visit_id=visit_id).order_by(Image.taken_at, Image.id)
+    return list(call.db.scalars(query))

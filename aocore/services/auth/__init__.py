@@ -1,0 +1,1 @@
+"""Who may do what: roles, accounts, permission checks and the audit trail."""

@@ -1,0 +1,1 @@
+"""Checking shots at the camera."""

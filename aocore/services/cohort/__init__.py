@@ -1,0 +1,1 @@
+"""Tables, exports and statistics over the whole store."""

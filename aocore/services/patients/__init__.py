@@ -1,0 +1,1 @@
+"""Subjects, their identities and factors, and corrections to them."""

@@ -1,0 +1,132 @@
+"""Correcting mistakes: moving a visit, merging subjects, and erasing."""
+
+import datetime as dt
+
+from sqlalchemy import delete, select, update
+
+from aocore.errors import InputError
+from aocore.services.analyse.analyses import reanalyse
+from aocore.services.auth.access import Actor, Call, Permission, runs, writes
+from aocore.services.caches import clear_caches
+from aocore.services.jobs.job_queue import visit_changed
+from aocore.services.patients.subjects import FACTORS, age_on, birth_date_of, set_factors
+from aocore.store.tables import Base, Image, Job, JobState, Subject, Visit, whole_schema
+from aocore.store.visit_tables import Montage
+from aocore.visit.fovea import FoveaSource
+
+
+@writes(Permission.CORRECT_RECORDS, "moved a visit")
+def move_visit(
+    call: Call,
+    visit_id: int,
+    subject_id: int | None,
+    eye: str | None = None,
+    date: dt.date | None = None,
+    keep_factors: bool = False,
+) -> int:
+    """Give a visit its right subject, eye or date. Returns its id, or that of a visit it joined.
+
+    Factors that were given for another person or the other eye go, unless they are to be kept.
+    """
+    visit = call.get(Visit, visit_id)
+    eye, date = eye or visit.eye, date or visit.date
+    before, after = (
+        f"{call.get(Subject, owner).code if owner else 'unassigned'} {side}"
+        for owner, side in ((visit.subject_id, visit.eye), (subject_id, eye))
+    )
+    call.about(f"visit {visit_id} from {before} to {after}{', new date' * (date != visit.date)}")
+    if not keep_factors:
+        _refresh_factors(call, visit, subject_id, eye, date)
+    same = select(Visit).filter_by(subject_id=subject_id, eye=eye, date=date)
+    twin = call.db.scalar(same.where(Visit.id != visit_id)) if subject_id else None
+    if eye != visit.eye:
+        reanalyse(call, Image.visit_id == visit_id)
+    if twin:
+        _merge_visits(call, visit, twin)
+        return twin.id
+    visit.subject_id, visit.eye, visit.date = subject_id, eye, date
+    return visit_id
+
+
+@writes(Permission.CORRECT_RECORDS, "merged subjects")
+def merge_subjects(call: Call, duplicate_id: int, kept_id: int) -> None:
+    if duplicate_id == kept_id:
+        raise InputError("Choose two different subjects.")
+    duplicate, kept = call.get(Subject, duplicate_id), call.get(Subject, kept_id)
+    call.about(f"{duplicate.code} into {kept.code}")
+    for visit_id in call.db.scalars(select(Visit.id).filter_by(subject_id=duplicate_id)).all():
+        move_visit(call, visit_id, kept_id, keep_factors=True)
+    _replace(call, duplicate, kept)
+
+
+def _refresh_factors(
+    call: Call, visit: Visit, subject_id: int | None, eye: str, date: dt.date
+) -> None:
+    new_person = visit.subject_id not in (None, subject_id)
+    changes: dict[str, int | None] = {}
+    if new_person or eye != visit.eye:
+        changes = {name: None for name in FACTORS if name != "age"}
+    if new_person:
+        changes["group"] = None
+    if new_person or visit.age in (None, age_on(visit.date, birth_date_of(call, visit.subject_id))):
+        changes["age"] = age_on(date, birth_date_of(call, subject_id))
+    if changes := {name: value for name, value in changes.items() if getattr(visit, name) != value}:
+        set_factors(call, visit.id, changes)
+
+
+def _merge_visits(call: Call, duplicate: Visit, kept: Visit) -> None:
+    lengths_mm = {visit.id: visit.axial_length_mm for visit in (duplicate, kept)}
+    for name in ("group", *FACTORS):
+        values = {getattr(visit, name) for visit in (duplicate, kept)} - {None}
+        if len(values) > 1:
+            raise InputError(
+                f"The two visits of {kept.eye} on {kept.date} would become one, but they differ in "
+                f"{FACTORS[name].label if name in FACTORS else 'Group'}. Correct one of them first."
+            )
+        setattr(kept, name, next(iter(values), None))
+    rescaled = [id_ for id_, length_mm in lengths_mm.items() if length_mm != kept.axial_length_mm]
+    reanalyse(call, Image.visit_id.in_(rescaled))
+    # Its own rebuilding must not run: the arguments would name a visit that is gone.
+    call.db.execute(delete(Job).filter_by(visit_id=duplicate.id, image_id=None))
+    confirmed = Montage.fovea_source.is_not_distinct_from(FoveaSource.CONFIRMED)
+    if call.db.scalar(select(confirmed).where(Montage.visit_id == duplicate.id)):
+        call.db.execute(delete(Montage).where(Montage.visit_id == kept.id, ~confirmed))
+    call.about(f"joined visit {kept.id}")
+    _replace(call, duplicate, kept)
+    visit_changed(call, kept.id)
+
+
+def _replace(call: Call, old: Base, new: Base) -> None:
+    """Point every row at `new`, and delete `old`. Where `new` has a row of its own, that stays."""
+    call.db.flush()
+    for table in whole_schema().tables.values():
+        for key in table.foreign_keys:
+            if key.column.table is old.__table__:
+                old_key, new_key = (getattr(row, key.column.name) for row in (old, new))
+                move = update(table).where(key.parent == old_key).values({key.parent: new_key})
+                call.db.execute(move.prefix_with("OR IGNORE"))
+    call.db.delete(old)
+    call.db.flush()
+
+
+@runs(Permission.ERASE)
+def erase(actor: Actor, table: type[Subject | Visit | Image], row_id: int) -> None:
+    """Erase a subject, a visit or an image for good, with all that hangs off it and its pixels."""
+    _delete(actor, table, row_id)
+    clear_caches()
+    actor.store.scrub()
+
+
+@writes(Permission.ERASE, "erased")
+def _delete(call: Call, table: type[Subject | Visit | Image], row_id: int) -> None:
+    row = call.get(table, row_id)
+    call.about(row.code if isinstance(row, Subject) else f"{table.__name__.lower()} {row_id}")
+    if isinstance(row, Image) and row.visit_id:
+        call.about(f"of visit {row.visit_id}")
+    if isinstance(row, Visit) and row.subject_id:
+        call.about(f"of {call.get(Subject, row.subject_id).code}")
+    call.db.delete(row)
+    if isinstance(row, Image):
+        visit_changed(call, row.visit_id)
+    # Reports of past imports are tied to no subject, yet can tell of this one.
+    call.db.execute(delete(Job).filter_by(state=JobState.DONE))

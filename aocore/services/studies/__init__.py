@@ -1,0 +1,1 @@
+"""Grading studies, agreement, and models adapted to a site."""

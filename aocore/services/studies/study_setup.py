@@ -1,0 +1,206 @@
+"""Setting up grading studies and their panels of graders."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import delete, exists, func, insert, select
+
+from aocore.errors import InputError, NotAllowedError
+from aocore.services.auth.access import Call, Permission, reads, writes
+from aocore.services.jobs.job_queue import enqueue
+from aocore.services.studies.study_windows import prepare_windows, unprepared
+from aocore.store.grading_queries import reference_status
+from aocore.store.grading_tables import (
+    Adjudication,
+    Grade,
+    Panelist,
+    Study,
+    StudyWindow,
+    Turn,
+)
+from aocore.store.tables import Subject, Visit
+from aocore.store.visit_tables import ProtocolWindow
+from aocore.studies.agreement import MAX_GRADERS, REFERENCE
+from aocore.studies.evidence import GRADER_LABELS
+from aocore.studies.sampling import grading_order, stratified_sample
+
+MAX_WINDOWS = 50_000
+MAX_REPEAT_SHARE = 0.5
+MAX_NAME_LENGTH = 80
+_FROZEN = [c.key for c in StudyWindow.__table__.columns if c.key not in ("id", "study_id")]
+_RESERVED_NAMES = {REFERENCE, *map(str.casefold, GRADER_LABELS.values())}
+
+
+@dataclass(frozen=True, eq=False)
+class StudyStatus:
+    """`bases` counts windows by `Basis`; `panel` has `name`, `withdrawn`, `done` and `total`."""
+
+    study: Study
+    prepared: bool
+    bases: dict[str, int]
+    panel: pd.DataFrame
+    has_grades: bool
+
+
+@reads(Permission.MANAGE_STUDIES)
+def gradable_visits(call: Call) -> pd.DataFrame:
+    """The visits of known subjects that have imaged protocol windows, and how many."""
+    windows = func.count().label("windows")
+    query = (
+        select(Visit.id, Subject.code, Visit.eye, Visit.date, Visit.group, windows)
+        .join_from(ProtocolWindow, Visit)
+        .join(Subject)
+        .where(ProtocolWindow.image_id.is_not(None))
+        .group_by(ProtocolWindow.visit_id)
+        .order_by(Subject.id, Visit.date, Visit.eye)
+    )
+    return pd.read_sql(query, call.db.connection(), index_col="id")
+
+
+@writes(Permission.MANAGE_STUDIES, "started a grading study")
+def create_study(
+    call: Call,
+    name: str,
+    visit_ids: Sequence[int],
+    graders: Sequence[str],
+    rng: np.random.Generator,
+    sample_size: int | None = None,
+    repeat_share: float = 0.1,
+) -> int:
+    """Freeze the visits' windows, or a sample of them, and queue the cutting of their pictures."""
+    name = _checked_name(name, "study")
+    if call.db.scalar(select(Study.id).filter_by(name=name)):
+        raise InputError("There is already a study of that name.")
+    if not 0 <= repeat_share <= MAX_REPEAT_SHARE:
+        raise InputError(f"The share of hidden repeats must be from 0 to {MAX_REPEAT_SHARE:.0%}.")
+    query = (
+        select(*(getattr(ProtocolWindow, column) for column in (*_FROZEN, "category")))
+        .join(Visit)
+        .where(Visit.id.in_(visit_ids), Visit.subject_id.is_not(None))
+        .where(ProtocolWindow.image_id.is_not(None))
+        .order_by(ProtocolWindow.id)
+    )
+    windows = pd.read_sql(query, call.db.connection())
+    if sample_size is not None:
+        strata = ["visit_id", "category", "eccentricity_deg"]
+        windows = stratified_sample(windows, sample_size, strata, rng)
+    if windows.empty:
+        raise InputError("Choose at least one visit that has analysed windows.")
+    if len(windows) > MAX_WINDOWS:
+        raise InputError(f"A study holds at most {MAX_WINDOWS:,} windows. Take a sample.")
+
+    study = Study(name=name, repeat_share=repeat_share, created_by=call.name)
+    call.db.add(study)
+    call.db.flush()
+    # Shuffled, so that a window's number says nothing of its subject or place.
+    rows = windows[_FROZEN].sample(frac=1, random_state=rng).assign(study_id=study.id)
+    rows.to_sql(StudyWindow.__tablename__, call.db.connection(), if_exists="append", index=False)
+    for grader in graders:
+        enrol(call, study, grader, repeat_share, rng)
+    study.job_id = enqueue(call, prepare_windows, study_id=study.id)
+    call.about(f"study {study.id}")
+    return study.id
+
+
+@reads(Permission.VIEW_RESULTS)
+def list_studies(call: Call) -> dict[int, str]:
+    """Names by id, the newest first."""
+    return {study.id: study.name for study in call.db.scalars(select(Study).order_by(-Study.id))}
+
+
+@reads(Permission.VIEW_RESULTS)
+def study_status(call: Call, study_id: int) -> StudyStatus:
+    counts = (func.count(Turn.category).label("done"), func.count(Turn.id).label("total"))
+    panel = (
+        select(Panelist.name, Panelist.withdrawn, *counts)
+        .outerjoin(Turn)
+        .where(Panelist.study_id == study_id)
+        .group_by(Panelist.id)
+    )
+    return StudyStatus(
+        study=call.get(Study, study_id),
+        prepared=not call.db.scalar(select(unprepared(study_id).exists())),
+        bases=reference_status(call.db, study_id).basis.value_counts().to_dict(),
+        panel=pd.read_sql(panel, call.db.connection()),
+        has_grades=_has_grades(call, study_id),
+    )
+
+
+@writes(Permission.MANAGE_STUDIES, "changed a study's graders")
+def set_graders(call: Call, study_id: int, names: Sequence[str], rng: np.random.Generator) -> None:
+    """Make these the graders. Anyone left out is withdrawn, and can return with their grades."""
+    study = call.get(Study, study_id)
+    panel = {p.name: p for p in call.db.scalars(select(Panelist).filter_by(study_id=study_id))}
+    for name, panelist in panel.items():
+        panelist.withdrawn = name not in names
+    for name in names:
+        if name not in panel:
+            enrol(call, study, name, study.repeat_share, rng)
+    call.about(f"study {study_id}: {', '.join(names)}")
+
+
+@writes(Permission.MANAGE_STUDIES, "deleted an ungraded study")
+def delete_study(call: Call, study_id: int) -> None:
+    if _has_grades(call, study_id):
+        raise InputError("This study has grades, so it stays.")
+    call.db.execute(delete(Study).filter_by(id=study_id))
+    call.about(f"study {study_id}")
+
+
+@writes(Permission.MANAGE_STUDIES, "prepared a study's windows again")
+def prepare_again(call: Call, study_id: int) -> None:
+    """Finish what a damaged file stopped, or measure the windows with a new release's networks."""
+    call.get(Study, study_id).job_id = enqueue(call, prepare_windows, study_id=study_id)
+    call.about(f"study {study_id}")
+
+
+def enrol(
+    call: Call, study: Study, name: str, repeat_share: float, rng: np.random.Generator
+) -> Panelist:
+    """Add a grader, with a queue of every window in an order of their own."""
+    name = _checked_name(name, "grader")
+    taken = call.db.scalars(select(Panelist.name).filter_by(study_id=study.id)).all()
+    if name.casefold() in {*_RESERVED_NAMES, *map(str.casefold, taken)}:
+        raise InputError(f'The grader\'s name "{name}" is already in use in this study.')
+    if len(taken) >= MAX_GRADERS - len(_RESERVED_NAMES):
+        raise InputError(f"A study has at most {len(taken)} graders.")
+    panelist = Panelist(study_id=study.id, name=name)
+    call.db.add(panelist)
+    call.db.flush()
+    window_ids = call.db.scalars(select(StudyWindow.id).filter_by(study_id=study.id)).all()
+    turns = [
+        {"panelist_id": panelist.id, "window_id": window_ids[index], "is_repeat": is_repeat}
+        for index, is_repeat in grading_order(len(window_ids), repeat_share, rng)
+    ]
+    if turns:
+        call.db.connection().execute(insert(Turn), turns)
+    return panelist
+
+
+def masked_studies(call: Call) -> list[int]:
+    """The studies in which this person still has windows to grade."""
+    waiting = exists().where(Turn.panelist_id == Panelist.id, Turn.category.is_(None))
+    mine = select(Panelist.study_id).filter_by(name=call.name, withdrawn=False)
+    return list(call.db.scalars(mine.where(waiting)))
+
+
+def require_unmasked(call: Call, study_id: int) -> None:
+    if study_id in masked_studies(call):
+        raise NotAllowedError(
+            "You are a masked grader in this study. Finish your own windows on the Grade page "
+            "before you see anyone else's grades."
+        )
+
+
+def _has_grades(call: Call, study_id: int) -> bool:
+    graded = select(Grade.id).join(Turn).join(Panelist).where(Panelist.study_id == study_id)
+    ruled = select(Adjudication.id).join(StudyWindow).where(StudyWindow.study_id == study_id)
+    return bool(call.db.scalar(select(graded.exists() | ruled.exists())))
+
+
+def _checked_name(name: str, of: str) -> str:
+    if not 0 < len(name.strip()) <= MAX_NAME_LENGTH:
+        raise InputError(f"Give the {of} a name of at most {MAX_NAME_LENGTH} characters.")
+    return name.strip()

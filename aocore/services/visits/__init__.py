@@ -1,0 +1,1 @@
+"""A visit's montage and measurements, and an eye's visits over time."""

@@ -1,0 +1,257 @@
+"""Building a visit's montage whenever its images change, and placing its fovea and tiles."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from aocore.errors import InputError, StoreError
+from aocore.montage.layout import Layout, Placement, Tile
+from aocore.montage.ranking import ranked
+from aocore.montage.stitching import check_tile_count, stitch
+from aocore.optics.magnification import nominal_px_per_deg
+from aocore.registration import Pose, Texture, image_texture
+from aocore.services.analyse.analyses import active_model, load_restored, load_survey, reanalyse
+from aocore.services.analyse.images import load_image
+from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
+from aocore.services.caches import erasable_cache
+from aocore.services.jobs.job_queue import JobRun, enqueue, job
+from aocore.services.visits.orientation import put_orientation, site_orientation
+from aocore.services.visits.protocol_windows import in_threads, revise_visit
+from aocore.services.visits.visit_state import Analysed, Fovea, PreviewFile, VisitState, visit_state
+from aocore.store.database import Store
+from aocore.store.files import pack_arrays, unpack_arrays
+from aocore.store.grading_queries import graded_window_count
+from aocore.store.tables import Image, ImageKind
+from aocore.visit.fovea import FoveaSource, propose_fovea
+from aocore.visit.preview import Preview
+from aocore.visit.protocol import Orientation
+
+
+@job("rebuild-visit", "Building the montage", on_visit_change=True)
+def rebuild_visit(run: JobRun, visit_id: int) -> None:
+    """Stitch if the tiles changed, and measure. A person's fovea and nudges are kept.
+
+    A tile whose stored original is damaged is left out, so that it harms no other.
+    """
+    new_files: list[bytes] = []
+
+    def rebuild(before: VisitState) -> VisitState:
+        members = {n: m for n, m in _members(before).items() if _intact(run, m.image.sha256)}
+        fingerprint = _fingerprint(before, members)
+        restitch = fingerprint != before.fingerprint or before.tile_ids != tuple(members)
+        if not members:
+            return replace(before, tile_ids=(), layout=Layout(()), fingerprint="", fovea=None)
+        if next(iter(members.values())).image.kind == ImageKind.TILE:
+            check_tile_count(len(members))
+
+        files, previews = {}, {}
+        textures: list[Texture] = []
+        prepared = in_threads(lambda n: _prepare(run, before, n, restitch), members)
+        for done, (image_id, (data, texture)) in enumerate(zip(members, prepared, strict=True)):
+            run.progress(0.6 * done / len(members), f"tile {done + 1} of {len(members)}")
+            results = members[image_id].analysis.results_file
+            files[image_id] = PreviewFile(hashlib.sha256(data).hexdigest(), results)
+            previews[image_id] = Preview.from_arrays(unpack_arrays(data))
+            textures += filter(None, [texture])
+            new_files.append(data)
+
+        after = replace(before, tile_ids=tuple(members), previews=files, fingerprint=fingerprint)
+        if restitch:
+            run.progress(0.6, "stitching")
+            after = _keeping_nudges(before, _laid_out(after, textures))
+            if not (after.anatomy and _fovea_is_settled(run, before)):
+                after = replace(after, fovea=_automatic_fovea(after, previews))
+        run.progress(0.75, "measuring the windows")
+        windows = [preview.windows for preview in previews.values()]
+        return replace(after, layout=ranked(after.layout, windows, after.scale.window_px))
+
+    revise_visit(run, visit_id, rebuild, same_pixels=False, files=new_files)
+
+
+@runs(Permission.EDIT_VISIT)
+def rebuild_again(actor: Actor, visit_id: int) -> None:
+    """For when a damaged file has been mended, or a full disk cleared."""
+    enqueue(actor, rebuild_visit, visit_id=visit_id)
+
+
+@runs(Permission.EDIT_VISIT)
+def confirm_fovea(actor: Actor, visit_id: int, frame_xy: tuple[float, float] | None = None) -> None:
+    """Confirm the fovea where it is, or at a point of the montage."""
+
+    def confirm(state: VisitState) -> VisitState:
+        if frame_xy is not None and state.tile_ids and np.isfinite(frame_xy).all():
+            fovea = Fovea.at(state, np.array(frame_xy), FoveaSource.CONFIRMED, actor.name)
+        elif frame_xy is None and state.fovea:
+            fovea = replace(state.fovea, source=FoveaSource.CONFIRMED, by=actor.name)
+        else:
+            raise InputError("Click the fovea in the montage first.")
+        return replace(state, fovea=fovea)
+
+    revise_visit(actor, visit_id, confirm, "moved the fovea" if frame_xy else "confirmed the fovea")
+
+
+@runs(Permission.EDIT_VISIT)
+def reset_fovea(actor: Actor, visit_id: int) -> None:
+    """Go back to the automatic fovea."""
+
+    def reset(state: VisitState) -> VisitState:
+        previews = {n: load_preview(actor, state, n) for n in state.tile_ids}
+        return replace(state, fovea=_automatic_fovea(state, previews) if previews else None)
+
+    revise_visit(actor, visit_id, reset, "reset the fovea")
+
+
+@runs(Permission.EDIT_VISIT)
+def nudge_tile(actor: Actor, visit_id: int, image_id: int, by_xy: tuple[float, float]) -> None:
+    """Move a tile that did not match, by so many pixels."""
+
+    def nudge(state: VisitState) -> VisitState:
+        tiles = dict(zip(state.tile_ids, state.layout.tiles, strict=True))
+        if image_id not in state.unmatched:
+            raise InputError("Only a tile that did not match can be moved.")
+        pose = tiles[image_id].pose.shifted(by_xy)
+        tiles[image_id] = replace(tiles[image_id], pose=pose, placement=Placement.NUDGED)
+        moved = replace(state, layout=Layout.enclosing(list(tiles.values())))
+        if state.fovea is None or state.anatomy is None or state.fovea.image_id != image_id:
+            return moved
+        # The fovea stays on the retina, and does not travel with the tile that it is pinned to.
+        x_px, y_px = tiles[image_id].to_image(state.anatomy.fovea_xy).tolist()
+        return replace(moved, fovea=replace(state.fovea, x_px=x_px, y_px=y_px))
+
+    revise_visit(actor, visit_id, nudge, "moved a tile")
+
+
+@writes(Permission.CONFIGURE, "confirmed the camera's orientation")
+def confirm_orientation(call: Call, x_names_retina: bool, plus_y_is_superior: bool) -> None:
+    """If that swaps a side, every image with a position is analysed and placed again."""
+    before = replace(site_orientation(call), confirmed=True)
+    after = Orientation(x_names_retina, plus_y_is_superior, confirmed=True)
+    put_orientation(call.db, after)
+    call.about(f"N and T name the retina: {x_names_retina}; +Y is superior: {plus_y_is_superior}")
+    if after != before:
+        reanalyse(call, Image.temporal_deg.is_not(None))
+
+
+@reads(Permission.VIEW_RESULTS)
+def work_on_windows(call: Call, visit_id: int) -> str:
+    """What people have graded or edited in this visit's windows, in words; empty if nothing."""
+    counts = {
+        "Windows graded in a study": graded_window_count(call.db, visit_id),
+        "Edits to grades and cones": len(visit_state(call, visit_id).standing_edits),
+    }
+    return " ".join(f"{what}: {count}." for what, count in counts.items() if count)
+
+
+def load_preview(actor: Actor, state: VisitState, image_id: int) -> Preview:
+    try:
+        return _stored_preview(actor.store, state.previews[image_id].sha256)
+    except StoreError:
+        enqueue(actor, rebuild_visit, visit_id=state.visit.id)
+        raise StoreError(
+            "A stored part of the montage was damaged, and is being made again. "
+            "Reload the page in a moment."
+        ) from None
+
+
+@erasable_cache(maxsize=100)
+def _stored_preview(store: Store, sha256: str) -> Preview:
+    return Preview.from_arrays(unpack_arrays(store.files.read(sha256)))
+
+
+def _members(state: VisitState) -> dict[int, Analysed]:
+    """The tiles, or failing those a ready-made montage's pieces, that share the usual scale."""
+    for kind in (ImageKind.TILE, ImageKind.PIECE):
+        if found := {n: each for n, each in state.images.items() if each.image.kind == kind}:
+            [(scale, _)] = Counter(each.scale for each in found.values()).most_common(1)
+            return {n: each for n, each in found.items() if each.scale == scale}
+    return {}
+
+
+def _intact(actor: Actor, sha256: str) -> bool:
+    try:
+        actor.store.files.read(sha256)
+    except StoreError:
+        return False
+    return True
+
+
+def _fingerprint(state: VisitState, members: Mapping[int, Analysed]) -> str:
+    labels = [(each.image.sha256, each.image.fixation_deg) for each in members.values()]
+    sides = state.orientation.in_fundus_view((1.0, 1.0), state.visit.eye).tolist()
+    return hashlib.sha256(repr((labels, sides)).encode()).hexdigest()
+
+
+def _prepare(
+    actor: Actor, state: VisitState, image_id: int, restitch: bool
+) -> tuple[bytes, Texture | None]:
+    """A tile's preview file, and its texture if it is to be stitched."""
+    member, stored = state.images[image_id], state.previews.get(image_id)
+    needs_texture = restitch and member.image.kind == ImageKind.TILE
+    if (
+        stored
+        and stored.of_results == member.analysis.results_file
+        and _intact(actor, stored.sha256)
+    ):
+        data = actor.store.files.read(stored.sha256)
+        return data, image_texture(load_image(actor, image_id)) if needs_texture else None
+    image, restored = load_image(actor, image_id), load_restored(actor, image_id)
+    preview = Preview.of(image, restored, load_survey(actor, image_id), active_model(actor))
+    return pack_arrays(preview.to_arrays()), image_texture(image) if needs_texture else None
+
+
+def _laid_out(state: VisitState, textures: list[Texture]) -> VisitState:
+    members = [state.images[image_id] for image_id in state.tile_ids]
+    if textures:
+        px_per_deg = nominal_px_per_deg(state.scale)
+        nominal_xy = [
+            None
+            if (label := member.image.fixation_deg) is None
+            else state.orientation.in_fundus_view(label, state.visit.eye) * px_per_deg
+            for member in members
+        ]
+        stitching = stitch(textures, nominal_xy)
+        layout, (mirrored_x, mirrored_y) = stitching.layout, (stitching.mirrored < 0).tolist()
+    else:
+        corners = ((m.image.corner_x_px or 0, m.image.corner_y_px or 0) for m in members)
+        pieces = [Tile(Pose(*xy), m.shape) for xy, m in zip(corners, members, strict=True)]
+        layout, mirrored_x, mirrored_y = Layout.enclosing(pieces), False, False
+    return replace(state, layout=layout, mirrored=(mirrored_x, mirrored_y))
+
+
+def _keeping_nudges(before: VisitState, after: VisitState) -> VisitState:
+    """Put each tile that still does not match back where a person moved it."""
+    old, new = (dict(zip(s.tile_ids, s.layout.tiles, strict=True)) for s in (before, after))
+    common = [n for n in old if n in new]
+    anchors = [n for n in common if old[n].placement is new[n].placement is not Placement.UNKNOWN]
+    shift_xy = np.median([new[n].centre - old[n].centre for n in anchors] or [(0, 0)], axis=0)
+    for n in common:
+        if old[n].placement is Placement.NUDGED and new[n].placement is not Placement.MATCHED:
+            new[n] = replace(new[n], pose=old[n].pose.shifted(shift_xy), placement=Placement.NUDGED)
+    return replace(after, layout=Layout.enclosing(list(new.values())))
+
+
+def _fovea_is_settled(actor: Actor, state: VisitState) -> bool:
+    """Once people have confirmed it or worked on its windows, only a person moves it."""
+    confirmed = state.fovea is not None and state.fovea.source is FoveaSource.CONFIRMED
+    return confirmed or bool(work_on_windows(actor, state.visit.id))
+
+
+def _automatic_fovea(state: VisitState, previews: Mapping[int, Preview]) -> Fovea | None:
+    px_per_deg, fixation_xy = nominal_px_per_deg(state.scale), state.fixation_xy
+    positions_xy, counts = [np.empty((0, 2))], [np.empty(0)]
+    for image_id, tile in zip(state.tile_ids, state.layout.tiles, strict=True):
+        if tile.placement is Placement.MATCHED:
+            windows = previews[image_id].windows
+            positions_xy.append(tile.to_frame(windows[["x_px", "y_px"]].to_numpy()))
+            counts.append(windows["cone_count"].to_numpy())
+    proposed_deg = propose_fovea(
+        np.concatenate(positions_xy) / px_per_deg,
+        np.concatenate(counts),
+        None if fixation_xy is None else fixation_xy / px_per_deg,
+    )
+    if proposed_deg is not None:
+        return Fovea.at(state, proposed_deg * px_per_deg, FoveaSource.PROPOSED)
+    return None if fixation_xy is None else Fovea.at(state, fixation_xy, FoveaSource.FIXATION)

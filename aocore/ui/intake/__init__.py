@@ -1,0 +1,1 @@
+"""Bringing images and sheets into the store."""

@@ -1,0 +1,1 @@
+"""The web server around Streamlit, and the shell around every page."""

@@ -1,6 +1,0 @@
-"""A deep-zoom viewer that shows true pixels, with linked panes, layers and clicks."""
-
-from aocore.ui.viewer.component import Click, Marker, Pane, viewer
-from aocore.ui.viewer.tiles import Picture
-
-__all__ = ["Click", "Marker", "Pane", "Picture", "viewer"]

@@ -1,0 +1,1 @@
+"""A visit as one retina: the fovea, regions, edits, norms and change over time."""

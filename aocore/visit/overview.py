@@ -1,0 +1,94 @@
+"""A montage's pixels, dense windows and cones, each taken from the tile that shows there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from aocore.geometry import Scale
+from aocore.montage.layout import Layout, Placement
+from aocore.visit.findings import PER_MM2, DensityUnit, Look, looks, summarise_quadrants
+from aocore.visit.preview import THUMBNAIL_STEP_PX, Preview, grey_levels, shrink
+from aocore.visit.sampling import Anatomy, withhold_foveal
+
+_XY = ["x_px", "y_px"]
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    """`pixels_of(tile, restored)` gives a tile's full pixels, NaN where it is empty.
+
+    The pieces of one picture share `one_exposure`; tiles are each set to the same brightness.
+    """
+
+    layout: Layout
+    previews: Sequence[Preview]
+    anatomy: Anatomy | None
+    pixels_of: Callable[[int, bool], np.ndarray]
+    one_exposure: bool
+    scale: Scale
+    unit: DensityUnit = PER_MM2
+
+    def picture(
+        self,
+        restored: bool = False,
+        corner_xy: tuple[float, float] = (0, 0),
+        shape: tuple[int, ...] | None = None,
+        step_px: int = 1,
+    ) -> np.ndarray:
+        """Grey levels from 1 to 255, and 0 where no tile lies."""
+
+        def levels(number: int) -> np.ndarray:
+            if step_px >= THUMBNAIL_STEP_PX:
+                pixels = self.previews[number].thumbnails[int(restored)]
+                reduction = step_px // THUMBNAIL_STEP_PX
+            else:
+                pixels, reduction = self.pixels_of(number, restored), step_px
+            lit_by = self.previews if self.one_exposure else [self.previews[number]]
+            grey_range = np.median([p.grey_ranges[int(restored)] for p in lit_by], axis=0)
+            return grey_levels(shrink(pixels, reduction) if reduction > 1 else pixels, grey_range)
+
+        return self.layout.compose(levels, corner_xy, shape, step_px)
+
+    @cached_property
+    def windows(self) -> pd.DataFrame:
+        """The model's dense windows in the montage's pixels.
+
+        Near the fovea they have no density, and no cause either: the cones there are too fine.
+        """
+        parts = []
+        for number, (tile, preview) in enumerate(
+            zip(self.layout.tiles, self.previews, strict=True)
+        ):
+            frame_xy = tile.to_frame(preview.windows[_XY].to_numpy())
+            placed = tile.placement is not Placement.UNKNOWN
+            eccentricity_deg = (
+                self.anatomy.eccentricity_deg(frame_xy) if self.anatomy and placed else np.nan
+            )
+            windows = preview.windows.assign(
+                x_px=frame_xy[:, 0], y_px=frame_xy[:, 1], eccentricity_deg=eccentricity_deg
+            )
+            parts.append(windows[self.layout.on_top(number, frame_xy)])
+        windows = withhold_foveal(pd.concat(parts, ignore_index=True))
+        windows.loc[looks(windows) == Look.FOVEAL, "cause"] = ""
+        return windows if self.unit == PER_MM2 else windows.assign(density_per_mm2=np.nan)
+
+    @cached_property
+    def quadrants(self) -> pd.DataFrame | None:
+        """None without a fovea, or if no retina was imaged far enough from it."""
+        if self.anatomy is None:
+            return None
+        shares = summarise_quadrants(
+            self.windows, self.anatomy.to_retina(self.windows[_XY].to_numpy())
+        )
+        return None if shares.empty else shares
+
+    def cones_xy(self, edit: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
+        """Every detection in the montage's pixels, after `edit(tile, cones_xy)`."""
+        in_frame = (
+            tile.to_frame(edit(number, self.previews[number].cones_xy))
+            for number, tile in enumerate(self.layout.tiles)
+        )
+        return np.concatenate([xy[self.layout.on_top(n, xy)] for n, xy in enumerate(in_frame)])

@@ -1,0 +1,125 @@
+import datetime as dt
+import io
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from openpyxl import load_workbook
+from PIL import Image, PngImagePlugin
+from typer.testing import CliRunner
+
+from aocore.cli import build_app
+from aocore.cohort.codebook import TABLES
+from aocore.cohort.selection import Selection
+from aocore.io.placements import Details
+from aocore.services.cohort.cohort_tables import unsettled_windows
+from aocore.services.cohort.exports import export_tables
+from aocore.services.intake.import_plan import ImportRequest, folder_files
+from aocore.services.intake.importing import import_plan
+from aocore.services.jobs.workers import drain
+from aocore.services.patients.subjects import set_factors
+from aocore.simulation.samples import simulated_tile
+from aocore.studies.reference import Basis
+from benchmarks.large_store import fill_store
+from tests.fixtures.grading import add_visits, grade_all, start_study
+
+PLANTED = ("FAKELAST", "Fakefirst", "ZQ7731", "19570313", "1957-03", "20240131", "2024-0", "OD_")
+
+
+@pytest.fixture
+def imported(actor, tmp_path):
+    """Two visits of a patient who is named in folders, files, metadata and the subject sheet."""
+    folder = tmp_path / "camera" / "FAKELAST_Fakefirst_19570313_F"
+    folder.mkdir(parents=True)
+    metadata = PngImagePlugin.PngInfo()
+    metadata.add_text("Patient", "FAKELAST Fakefirst ZQ7731 1957-03-13")
+    for seed, day in enumerate(("20240131", "20240301")):
+        pixels = simulated_tile(np.random.default_rng(seed), (-4, 0), size_px=260).pixels
+        name = f"OD_{day}093000_X4.0T_Y0.0_Z30.0_FAKELAST_Fakefirst_ZQ7731.png"
+        Image.fromarray(pixels).save(folder / name, pnginfo=metadata)
+    sheet = tmp_path / "FAKELAST.csv"
+    sheet.write_text(
+        "patient_id,name,born,eye,visit_date,group,axial_length_mm,spherical_equivalent_d\n"
+        "ZQ7731,FAKELAST Fakefirst,1957-03-13,OD,2024-01-31,=1+1,23.5,-2.25\n"
+    )
+    files = folder_files(actor, folder.parent)
+    import_plan(actor, ImportRequest(files, Details(um_per_px=0.7726), None, sheet).plan())
+    drain(actor.store, workers=0)
+
+
+def export(out, *options):
+    arguments = ["export", "--out", str(out), *options]
+    return CliRunner().invoke(build_app(), arguments, catch_exceptions=False)
+
+
+def test_an_export_names_nobody_and_holds_no_formula(imported, tmp_path):
+    out = tmp_path / "out"
+    export(out)
+    export(out, "--excel")
+    texts = [path.name + path.read_text(encoding="utf-8") for path in out.glob("*.csv")]
+    with zipfile.ZipFile(out / "cohort.xlsx") as book:
+        texts += [book.read(part).decode() for part in book.namelist()]
+    assert [word for word in PLANTED if word.lower() in "".join(texts).lower()] == []
+
+    visits = pd.read_csv(out / "visits.csv")
+    assert visits[["subject", "days_since_first_visit"]].to_numpy().tolist() == [
+        ["S0001", 0],
+        ["S0001", 30],
+    ]
+    assert (visits.group[0], visits.spherical_equivalent_d[0]) == ("'=1+1", -2.25)
+    header, first, _ = load_workbook(out / "cohort.xlsx")["visits"].rows
+    cells = {
+        name.value: (cell.value, cell.data_type) for name, cell in zip(header, first, strict=True)
+    }
+    assert (cells["group"], cells["spherical_equivalent_d"]) == (("=1+1", "s"), (-2.25, "n"))
+
+
+def test_every_empty_density_has_a_reason_and_every_result_a_provenance(imported, actor):
+    tables = export_tables(actor)
+    for table in (tables["images"], tables["windows"]):
+        lacking = table[["density_per_mm2", "density_per_deg2"]].isna().any(axis=1)
+        assert (table.missing_reason.fillna("") != "").tolist() == lacking.tolist()
+    assert tables["windows"].density_per_mm2.notna().any()
+    assert tables["windows"].placement.notna().equals(tables["windows"].image_id.notna())
+    about = tables["provenance"].set_index(["provenance_id", "item"]).value
+    for number in tables["images"].provenance_id:
+        assert about[number, "grader"] == "cnn"
+        assert len(about[number, "model_sha256: survey.onnx"]) == 64
+
+    set_factors(actor, 1, {"axial_length_mm": 26.0})
+    outdated = export_tables(actor)
+    assert outdated["visits"].pending.tolist() == [True, False]
+    assert outdated["images"].missing_reason[0] == "waiting to be analysed"
+    assert np.isnan(outdated["images"].density_per_mm2[0])
+    assert set(outdated["windows"].visit_id) == {2}
+
+
+def test_an_empty_store_exports_headers_that_the_codebook_explains(store, tmp_path):
+    export(tmp_path)
+    codebook = pd.read_csv(tmp_path / "codebook.csv")
+    assert codebook.meaning.notna().all()
+    for name in TABLES:
+        columns = pd.read_csv(tmp_path / f"{name}.csv").columns
+        assert columns.tolist() == codebook.query("table == @name").column.tolist()
+
+
+def test_filters_reach_every_table_and_are_recorded_without_dates(actor):
+    fill_store(actor.store, 8, np.random.default_rng(0))
+    selection = Selection(dates=(dt.date(2024, 1, 3), dt.date(2024, 1, 5)), eccentricity_deg=(2, 3))
+    tables = export_tables(actor, selection)
+    sizes = [len(tables[name]) for name in ("subjects", "visits", "images", "windows")]
+    assert sizes == [3, 3, 3 * 20, 3 * 40]
+    assert tables["windows"].simulated.all()
+    about = pd.read_csv(io.StringIO(tables["provenance"].to_csv())).set_index("item").value
+    assert (about["filter: dates"], about["filter: eccentricity_deg"]) == ("limited", "[2, 3]")
+
+
+def test_a_masked_grader_on_the_staff_gets_no_grades_of_that_study(actor):
+    colleague = replace(actor, name="FAKE Bo")
+    study_id = start_study(actor, add_visits(actor, 1, 4), [actor.name, colleague.name])
+    grade_all(colleague, study_id, lambda _: 3)
+    assert export_tables(actor)["grades"].empty
+    assert len(export_tables(colleague)["grades"]) == 4
+    assert unsettled_windows(actor, [1]) == {Basis.WAITING: 4}
