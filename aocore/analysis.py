@@ -16,7 +16,7 @@ from aocore.quality.categories import Category
 from aocore.quality.lape import window_lape
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.sampson import CIFAR_MODEL, cifar_probabilities
-from aocore.quality.survey import SURVEY_MODEL, Survey, survey_image
+from aocore.quality.survey import SURVEY_MODEL, NetworkOutput, run_grading_network
 from aocore.quality.verdict import Verdict, judge_shot
 from aocore.quality.windows import (
     UNRESOLVED_RADIUS_DEG,
@@ -38,7 +38,7 @@ class Analysis:
 
     settings: AnalysisSettings
     restoration: Restoration
-    survey: Survey
+    network_output: NetworkOutput
     windows: pd.DataFrame
     contrast_before: float
     contrast_after: float
@@ -48,7 +48,7 @@ class Analysis:
 
     @property
     def scale(self) -> Scale:
-        return self.survey.scale
+        return self.network_output.scale
 
     @property
     def usable_share(self) -> float:
@@ -61,7 +61,7 @@ class Analysis:
 
     @property
     def cones(self) -> pd.DataFrame:
-        return counted_cones(self.survey.cones_xy, self.windows, self.scale.window_px)
+        return counted_cones(self.network_output.cones_xy, self.windows, self.scale.window_px)
 
 
 def analyse(
@@ -79,13 +79,13 @@ def analyse(
     site's adapted grader. `cones_xy` are marks to count in place of the cones that are found.
     """
     model = model or shipped_model()
-    survey = survey_image(image)
+    network_output = run_grading_network(image)
     if cones_xy is not None:
-        survey = replace(survey, cones_xy=cones_xy)
+        network_output = replace(network_output, cones_xy=cones_xy)
     centres_xy = window_grid(image.pixels.shape, image.scale.window_px)
     lape = window_lape(image, centres_xy)
     categories = sampson_categories(settings.grader, image, centres_xy, lape, model)
-    windows = measure_windows(survey, centres_xy, model, categories)
+    windows = measure_windows(network_output, centres_xy, model, categories)
     eccentricity_deg = _eccentricity_deg(image, centres_xy, centre_deg)
     windows = withhold_density(windows, eccentricity_deg < UNRESOLVED_RADIUS_DEG, Missing.FOVEAL)
 
@@ -94,7 +94,7 @@ def analyse(
     return Analysis(
         settings=settings,
         restoration=restoration,
-        survey=survey,
+        network_output=network_output,
         windows=windows.assign(
             eccentricity_deg=eccentricity_deg,
             lape=lape,

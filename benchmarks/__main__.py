@@ -12,7 +12,7 @@ from skimage.restoration import richardson_lucy
 
 from aocore.geometry import RTX1_EXPORT_PX
 from aocore.simulation.camera import random_psf
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 from benchmarks.timing import best_seconds
 
 AREAS = ("functions", "commands", "pages", "check", "grading", "store", "long_batch")
@@ -43,7 +43,7 @@ def main(areas: list[str]) -> None:
         ]
         frame = pd.DataFrame(rows, columns=["what", "measured", "x reference"])
         title = area.replace("_", " ").capitalize()
-        print(f"\n{Table(title, module.__doc__, frame).to_markdown()}", end="", flush=True)
+        print(f"\n{ResultTable(title, module.__doc__, frame).to_markdown()}", end="", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from aocore.image import RetinalImage
 from aocore.io.images import png_bytes, tiff_bytes
 from aocore.io.loading import load_image
 from aocore.io.results import result_files
-from aocore.quality.survey import survey_image
+from aocore.quality.survey import run_grading_network
 from aocore.restoration import restore
 from aocore.services.intake.subject_sheet import read_subject_sheet
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
@@ -42,7 +42,7 @@ def run() -> dict[str, float]:
         "Analyse one 65 px window": afresh(analyse, window),
         "Analyse a tile": afresh(analyse, tile),
         "Analyse a 4500 px image": afresh(analyse, large),
-        "Grade a tile and find its cones": afresh(survey_image, tile),
+        "Grade a tile and find its cones": afresh(run_grading_network, tile),
         **{
             f"Restore a tile by {method}": afresh(restore, tile, method)
             for method in (RestoreMethod.AUTO, RestoreMethod.FOREST, RestoreMethod.ALM)

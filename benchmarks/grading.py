@@ -16,8 +16,8 @@ from aocore.services.studies.agreement import study_agreement
 from aocore.services.studies.study_windows import networks_in_use
 from aocore.store.grading_tables import (
     Adjudication,
+    GradingAssignment,
     StudyWindow,
-    Turn,
     WindowEvidence,
     WindowPicture,
 )
@@ -88,9 +88,11 @@ def _stand_in_for_pixels(actor: Actor, rng: np.random.Generator) -> None:
 def _grade_everything(actor: Actor) -> None:
     """About one window in seven is disputed, as in the paper, and then adjudicated."""
     with actor.store.write() as db:
-        slips = (Turn.id % 20 == 0).cast(Turn.id.type)
-        db.execute(update(Turn).values(category=2 + (Turn.window_id + slips) % 2))
-        disputed = db.scalars(select(Turn.window_id).where(slips == 1).distinct())
+        slips = (GradingAssignment.id % 20 == 0).cast(GradingAssignment.id.type)
+        db.execute(
+            update(GradingAssignment).values(category=2 + (GradingAssignment.window_id + slips) % 2)
+        )
+        disputed = db.scalars(select(GradingAssignment.window_id).where(slips == 1).distinct())
         rows = [{"window_id": i, "category": 2 + i % 2, "entered_by": actor.name} for i in disputed]
         db.execute(insert(Adjudication), rows)
 

@@ -16,7 +16,7 @@ from aocore.store.backup import make_backup
 from aocore.store.opening import open_store
 from aocore.store.tables import Subject
 from aocore.ui.common import layers
-from aocore.ui.common.viewer import Picture
+from aocore.ui.common.viewer import ViewerImage
 from benchmarks.large_store import build_large_store
 from benchmarks.timing import seconds
 
@@ -45,7 +45,7 @@ def run() -> dict[str, float]:
             analyses.analyse_image(actor, image_id)
             analysis = analyses.load_analysis(actor, image_id)
             timed("Read a tile's analysis back", lambda: analyses.load_analysis(actor, image_id))
-            picture = Picture.of(analysis.restoration.pixels, analysis.scale.um_per_px)
+            picture = ViewerImage.of(analysis.restoration.pixels, analysis.scale.um_per_px)
             timed("Viewer: one 512 px tile of pixels", lambda: picture.tile(512, 512, 1))
             for layer in layers.all_layers(analysis.windows, analysis.cones, 65):
                 timed(f"Viewer: one {layer.name} tile", lambda at=layer: at.tile(512, 512, 1))

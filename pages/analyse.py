@@ -157,7 +157,7 @@ with results, showing_errors():
         st.stop()
     key = f"{stored.results_file} {stored.restoration_file}"
     if state.get("shown key") != key:
-        state.shown = images.load_image(actor, image.id), analyses.load_analysis(actor, image.id)
+        state.shown = images.load_original(actor, image.id), analyses.load_analysis(actor, image.id)
         state["shown key"] = key
     original, analysis = state.shown
     show_figures(analysis)

@@ -42,28 +42,28 @@ if ready is None:
         st.info("None of this visit's images has a current result to make a montage from.")
         visit_view.show_images(actor, visit_id)
     st.stop()
-state, reading = ready
+state, summary = ready
 
-if reading.overview:
+if summary.overview:
     left, right = st.columns([3, 2])
     with left:
-        visit_view.show_montage(actor, state, reading.overview)
-        visit_view.show_fovea(actor, state, reading)
+        visit_view.show_montage(actor, state, summary.overview)
+        visit_view.show_fovea(actor, state, summary)
 else:
     right, left = st.columns(2)
     left.info("This visit was imported as cropped windows, so it has no montage.")
 with right:
-    visit_view.show_quality_map(reading)
+    visit_view.show_quality_map(summary)
 
-st.markdown(f"**{reading.headline}**")
-visit_view.show_quadrants(reading)
-for caution in reading.cautions:
+st.markdown(f"**{summary.headline}**")
+visit_view.show_quadrants(summary)
+for caution in summary.cautions:
     st.caption(f"⚠ {escape(caution)}")
 chart = st.container()
-band = visit_view.choose_band(actor, state, reading)
+band = visit_view.choose_band(actor, state, summary)
 with chart:
     counts = "Under each locus: its measurable windows, then those sharp with no cones seen."
-    show_figure(density_chart(reading, band), "Cone density by meridian", counts, height=420)
+    show_figure(density_chart(summary, band), "Cone density by meridian", counts, height=420)
 
 download(
     "Download every window's cone metrics",
@@ -71,7 +71,7 @@ download(
     f"aocore-visit-{visit_id}-cone-metrics.csv",
 )
 with st.expander("Patient factors and images"):
-    st.write(escape(" · ".join(reading.facts)) or "No patient factors have been entered.")
+    st.write(escape(" · ".join(summary.facts)) or "No patient factors have been entered.")
     link_to("subjects", "Edit them", visit=visit_id)
     visit_view.show_images(actor, visit_id)
 with st.expander("The camera's orientation"):
@@ -84,4 +84,4 @@ with (
         link_to("follow_up", "Follow-up", visit=visit_id)
     file_name = f"aocore-visit-{visit_id}-{state.code or 'unassigned'}-{state.visit.eye}.pdf"
     download("Download PDF", partial(visit_report, actor, visit_id, band), file_name)
-show_open_locus(actor, visit_id, reading.unit)
+show_open_locus(actor, visit_id, summary.unit)

@@ -17,11 +17,11 @@ from aocore.io.loading import load_image
 from aocore.io.names import ShotName, public_stem, shot_of
 from aocore.io.results import unique_names, write_files
 from aocore.io.spreadsheets import csv_bytes
-from aocore.montage.layout import Layout, Placement
+from aocore.montage.layout import Layout, PositionSource
 from aocore.montage.ranking import ranked
 from aocore.montage.stitching import check_tile_count, stitch
 from aocore.optics.magnification import nominal_px_per_deg
-from aocore.quality.survey import survey_image
+from aocore.quality.survey import run_grading_network
 from aocore.quality.windows import measure_windows
 from aocore.registration import Texture, image_texture
 from aocore.visit.protocol import Orientation
@@ -82,7 +82,7 @@ def stitch_files(
     tiles = list(loaded.values())
     layout = stitch([tile.texture for tile in tiles], [tile.nominal_xy for tile in tiles]).layout
     for name, placed in zip(loaded, layout.tiles, strict=True):
-        matched = placed.placement is Placement.MATCHED
+        matched = placed.placement is PositionSource.MATCHED
         rows[name] |= asdict(placed.pose) | {"matched": int(matched)}
         rows[name]["message"] = "" if matched else placed.placement.label
     table = pd.DataFrame(rows.values(), columns=_COLUMNS).round(3)
@@ -120,7 +120,7 @@ def _load(
         pixels * image.covered,
         image_texture(image),
         image.scale,
-        measure_windows(survey_image(image), centres_xy),
+        measure_windows(run_grading_network(image), centres_xy),
         Orientation().in_fundus_view(shot.fixation_deg, shot.eye) * nominal_px_per_deg(image.scale)
         if shot
         else None,

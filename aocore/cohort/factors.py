@@ -11,7 +11,7 @@ from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 
 
 @dataclass(frozen=True)
-class Factor:
+class ModelFactor:
     column: str
     name: str
     unit: str
@@ -24,14 +24,22 @@ class Factor:
 
 
 PATIENT_FACTORS = (
-    Factor("age", "Age", "years", "each year of age"),
-    Factor("axial_length_mm", "Axial length", "mm", "each mm of axial length"),
-    Factor("spherical_equivalent_d", "Spherical equivalent", "D", "each dioptre towards hyperopia"),
-    Factor("acuity_letters", "Acuity", "letters", "each letter of acuity"),
-    Factor("bcea63_deg2", "Fixation area BCEA63", "deg²", "each square degree of fixation area"),
+    ModelFactor("age", "Age", "years", "each year of age"),
+    ModelFactor("axial_length_mm", "Axial length", "mm", "each mm of axial length"),
+    ModelFactor(
+        "spherical_equivalent_d", "Spherical equivalent", "D", "each dioptre towards hyperopia"
+    ),
+    ModelFactor("acuity_letters", "Acuity", "letters", "each letter of acuity"),
+    ModelFactor(
+        "bcea63_deg2", "Fixation area BCEA63", "deg²", "each square degree of fixation area"
+    ),
 )
-HEALTHY = Factor("healthy", "Healthy", "against disease", "a healthy eye, against a diseased one,")
-ECCENTRICITY = Factor("eccentricity_deg", "Eccentricity", "degrees", "each degree from the fovea")
+HEALTHY = ModelFactor(
+    "healthy", "Healthy", "against disease", "a healthy eye, against a diseased one,"
+)
+ECCENTRICITY = ModelFactor(
+    "eccentricity_deg", "Eccentricity", "degrees", "each degree from the fovea"
+)
 FACTORS = (HEALTHY, ECCENTRICITY, *PATIENT_FACTORS)
 
 
@@ -39,7 +47,7 @@ FACTORS = (HEALTHY, ECCENTRICITY, *PATIENT_FACTORS)
 class FactorStudy:
     """Either a fit or the reason for none, and in both cases what went in."""
 
-    factors: Sequence[Factor]
+    factors: Sequence[ModelFactor]
     subjects: int
     windows: int
     left_out: pd.DataFrame
@@ -50,7 +58,7 @@ class FactorStudy:
 
 def study_factors(
     windows: pd.DataFrame,
-    factors: Sequence[Factor],
+    factors: Sequence[ModelFactor],
     healthy_groups: Collection[str],
     nearest_deg: float = UNRESOLVED_RADIUS_DEG,
 ) -> FactorStudy:
@@ -75,7 +83,7 @@ def study_factors(
     return FactorStudy(*counts, fit=fit)
 
 
-def explain_odds(factors: Sequence[Factor], fit: OddsRatios) -> pd.DataFrame:
+def explain_odds(factors: Sequence[ModelFactor], fit: OddsRatios) -> pd.DataFrame:
     """The fit without its intercept, with each factor's label and one plain sentence."""
     terms = fit.terms.iloc[1:].reset_index(drop=True)
     return terms.assign(
@@ -87,7 +95,7 @@ def explain_odds(factors: Sequence[Factor], fit: OddsRatios) -> pd.DataFrame:
     )
 
 
-def _sentence(factor: Factor, odds_ratio: float, low: float, high: float) -> str:
+def _sentence(factor: ModelFactor, odds_ratio: float, low: float, high: float) -> str:
     if low <= 1 <= high:
         return (
             f"No clear link: {factor.step} could go with anything from {_change(low)} to "

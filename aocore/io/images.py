@@ -45,7 +45,7 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class DecodedImage:
     """Samples as stored, (rows, columns, channels): grey or RGB, with or without alpha."""
 
     samples: np.ndarray
@@ -70,7 +70,7 @@ class Picture:
         return type(self)(self.samples[y : y + height, x : x + width])
 
 
-def read_picture(source: Source) -> Picture:
+def read_picture(source: Source) -> DecodedImage:
     """A still image, or the first frame of a stack or video."""
     return next(read_frames(source))
 
@@ -86,7 +86,7 @@ def read_shape(source: Source) -> tuple[int, int]:
         return _pillow_header(stream, file_format).size[::-1]
 
 
-def read_frames(source: Source) -> Iterator[Picture]:
+def read_frames(source: Source) -> Iterator[DecodedImage]:
     """Each frame of a multi-page TIFF or a video in turn; a still image is one frame."""
     with _opened(source) as (stream, file_format):
         if file_format == "TIFF":
@@ -151,13 +151,13 @@ def _pillow_header(stream: BinaryIO, file_format: str) -> ImageFile.ImageFile:
     return header
 
 
-def _still(stream: BinaryIO, file_format: str) -> Picture:
+def _still(stream: BinaryIO, file_format: str) -> DecodedImage:
     header = _pillow_header(stream, file_format)
     if file_format == "PNG":  # Pillow would cut 16 bit colour to 8.
         stream.seek(0)
-        return Picture(np.atleast_3d(imagecodecs.png_decode(stream.read())))
+        return DecodedImage(np.atleast_3d(imagecodecs.png_decode(stream.read())))
     plain = header if header.mode in ("L", "RGB", "RGBA") else header.convert("RGB")
-    return Picture(np.atleast_3d(np.asarray(plain)))
+    return DecodedImage(np.atleast_3d(np.asarray(plain)))
 
 
 def _tiff_shape(page: tifffile.TiffPage) -> tuple[int, int]:
@@ -165,7 +165,7 @@ def _tiff_shape(page: tifffile.TiffPage) -> tuple[int, int]:
     return page.imagelength, page.imagewidth
 
 
-def _tiff_frames(stream: BinaryIO) -> Iterator[Picture]:
+def _tiff_frames(stream: BinaryIO) -> Iterator[DecodedImage]:
     with tifffile.TiffFile(stream) as tiff:
         first = tiff.pages.first
         rows, columns = _tiff_shape(first)
@@ -196,7 +196,7 @@ def _readable_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
         yield page
 
 
-def _tiff_picture(page: tifffile.TiffPage) -> Picture:
+def _tiff_picture(page: tifffile.TiffPage) -> DecodedImage:
     planes, depth, rows, columns, interleaved = page.shaped
     if depth > 1 or planes * interleaved > 4 or page.dtype is None or page.dtype.kind == "c":
         raise InputError("The TIFF is neither a grey nor an RGB image.")
@@ -210,10 +210,10 @@ def _tiff_picture(page: tifffile.TiffPage) -> Picture:
         raise InputError("The TIFF is in CMYK. Save it in grey or RGB.")
     elif page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and samples.shape[2] > 2:
         raise InputError("The TIFF holds several channels. Save the one with the cones alone.")
-    return Picture(samples)
+    return DecodedImage(samples)
 
 
-def _video_frames(stream: BinaryIO) -> Iterator[Picture]:
+def _video_frames(stream: BinaryIO) -> Iterator[DecodedImage]:
     import av  # Slow to load, and few runs need it.
 
     count = 0
@@ -225,6 +225,6 @@ def _video_frames(stream: BinaryIO) -> Iterator[Picture]:
         _check_size(video.codec_context.height, video.codec_context.width, 1)
         for count, frame in enumerate(container.decode(video), 1):
             _check_size(frame.height, frame.width, 1, count)
-            yield Picture(np.atleast_3d(frame.to_ndarray(format="gray")))
+            yield DecodedImage(np.atleast_3d(frame.to_ndarray(format="gray")))
     if count == 0:
         raise EOFError

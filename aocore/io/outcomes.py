@@ -7,7 +7,7 @@ import pandas as pd
 from aocore.cohort.odds import leave_out
 from aocore.errors import InputError
 from aocore.io.sources import Source
-from aocore.io.tables import Table, read_table
+from aocore.io.tables import Sheet, read_table
 
 _YES_NO = {"1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 _TRUNCATED = -1.0
@@ -50,7 +50,7 @@ def read_grades(source: Source) -> tuple[pd.DataFrame, int]:
     return graded, len(grades) - len(graded)
 
 
-def _factor(table: Table, name: str, categorical: bool) -> pd.Series:
+def _factor(table: Sheet, name: str, categorical: bool) -> pd.Series:
     if not (table.is_numeric(name) if categorical else _mostly_numbers(table, name)):
         return _labels(table, name).astype("category")
     numbers = pd.Series(table.numbers(name), dtype=float)
@@ -61,13 +61,13 @@ def _factor(table: Table, name: str, categorical: bool) -> pd.Series:
     )
 
 
-def _mostly_numbers(table: Table, name: str) -> bool:
+def _mostly_numbers(table: Sheet, name: str) -> bool:
     """One mistyped number must be reported, and not turn its column into labels."""
     cells = pd.Series(table.text(name), dtype="str").dropna()
     return cells.empty or cells.str.match(r"[-+\u2212]?[.,]?\d").mean() >= 0.5
 
 
-def _labels(table: Table, name: str, *, required: bool = False) -> pd.Series:
+def _labels(table: Sheet, name: str, *, required: bool = False) -> pd.Series:
     """Labels that differ only in letter case take the first one's spelling."""
     labels = pd.Series(table.text(name, required=required), dtype="str")
     return labels.groupby(labels.str.casefold()).transform("first")

@@ -8,7 +8,7 @@ import numpy as np
 from aocore.errors import InputError
 from aocore.geometry import RTX1_EXPORT_PX, Scale
 from aocore.image import RetinalImage
-from aocore.io.images import Picture, png_bytes, tiff_bytes
+from aocore.io.images import DecodedImage, png_bytes, tiff_bytes
 
 MONTAGE_MIN_SIDE_PX = 2 * RTX1_EXPORT_PX
 # Every window then lies in some piece, at least a window from any cut.
@@ -22,7 +22,7 @@ class Piece:
     data: bytes
 
 
-def cut_pieces(picture: Picture, scale: Scale) -> Iterator[Piece]:
+def cut_pieces(picture: DecodedImage, scale: Scale) -> Iterator[Piece]:
     """Overlapping lossless pieces, row by row, leaving out those that hold no retina."""
     overlap_px = _OVERLAP_WINDOWS * scale.window_px
     side_px = max(RTX1_EXPORT_PX, 3 * overlap_px)
@@ -42,7 +42,7 @@ def _starts(size_px: int, side_px: int, overlap_px: int) -> list[int]:
     return np.linspace(0, max(0, size_px - side_px), count).round().astype(int).tolist()
 
 
-def _encoded(part: Picture) -> bytes:
+def _encoded(part: DecodedImage) -> bytes:
     if part.samples.dtype in (np.uint8, np.uint16):
         return png_bytes(part.samples)
     opaque = part.opaque()

@@ -13,7 +13,7 @@ from aocore.errors import InputError
 from aocore.geometry import UM_PER_PX_RANGE, Scale
 from aocore.io.names import Patient, ShotName, folder_patient, public_stem, shot_of
 from aocore.io.sources import Source
-from aocore.io.tables import Table, read_table
+from aocore.io.tables import Sheet, read_table
 
 EYES = {"OD": "OD", "OS": "OS", "R": "OD", "L": "OS", "right": "OD", "left": "OS"}
 EYES |= {"RE": "OD", "LE": "OS"}
@@ -46,7 +46,7 @@ class Details:
 
 
 @dataclass(frozen=True, repr=False)
-class Placement:
+class FilePlacement:
     """A file whose eye and date are known. `label` names it without naming its patient."""
 
     name: PurePath
@@ -70,7 +70,7 @@ ImageSheet = Mapping[str, tuple[int, Details]]
 
 def place_files(
     names: Iterable[PurePath], sheet: ImageSheet, form: Details
-) -> tuple[list[Placement], list[PurePath]]:
+) -> tuple[list[FilePlacement], list[PurePath]]:
     """The files that can be placed, in the order taken, and those without eye, date or scale.
 
     The sheet's row for a file comes first, then the camera's name, and for other files the form.
@@ -94,7 +94,7 @@ def place_files(
             patient = replace(patient or Patient(), patient_id=patient_id)
         position = (details.temporal_deg, details.superior_deg)
         placed.append(
-            Placement(
+            FilePlacement(
                 name=name,
                 label=public_stem(name.name) if shot else f"File {number} in name order",
                 patient=patient,
@@ -176,7 +176,7 @@ def _key_for(name: PurePath, sheet: ImageSheet) -> str | None:
     return None
 
 
-def _degrees(table: Table, column: str, towards: str, away: str) -> list[float | None]:
+def _degrees(table: Sheet, column: str, towards: str, away: str) -> list[float | None]:
     """Signed numbers, or the camera's `2T` and `2N`."""
     units = (towards, away, *_DEGREES)
     values = table.numbers(column, between=FIXATION_RANGE_DEG, units=units)

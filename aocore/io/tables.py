@@ -23,7 +23,7 @@ _QUOTED_CHARACTERS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Sheet:
     """Cells by column. Each reader returns one value a row, with None where the cell is empty."""
 
     cells: dict[str, list[Cell]]
@@ -157,7 +157,7 @@ def read_table(
     source: Source,
     required: Sequence[str] = (),
     aliases: Mapping[str, Sequence[str]] | None = None,
-) -> Table:
+) -> Sheet:
     """Read the table whose header holds the `required` columns, under any of their `aliases`."""
     proper = {_key(other): name for name, others in (aliases or {}).items() for other in others}
     proper |= {_key(name): name for name in (*(aliases or {}), *required)}
@@ -183,7 +183,7 @@ def read_table(
     return _table(names, rows, grid.separator)
 
 
-def read_headerless(source: Source, columns: Sequence[str]) -> Table:
+def read_headerless(source: Source, columns: Sequence[str]) -> Sheet:
     """Read a table whose columns are known by position and whose last column holds numbers.
 
     Rows above the first number, like a title or a header that was added, are passed over.
@@ -201,7 +201,7 @@ def read_headerless(source: Source, columns: Sequence[str]) -> Table:
     raise InputError(f"The table has no rows of the form {', '.join(columns)}.")
 
 
-def _table(names: list[str], rows: list[Row], separator: str) -> Table:
+def _table(names: list[str], rows: list[Row], separator: str) -> Sheet:
     if not rows:
         raise InputError("The table has a header but no rows.")
     for number, row in rows:
@@ -215,7 +215,7 @@ def _table(names: list[str], rows: list[Row], separator: str) -> Table:
         for index, name in enumerate(names)
         if name and name not in names[:index]
     }
-    return Table(cells, [number for number, _ in rows], separator)
+    return Sheet(cells, [number for number, _ in rows], separator)
 
 
 def _key(name: str) -> str:

@@ -13,7 +13,7 @@ from aocore.image import rescale_points
 from aocore.registration import Pose, Shape, inside
 
 
-class Placement(StrEnum):
+class PositionSource(StrEnum):
     """How a tile's place is known, from the surest to the least sure."""
 
     MATCHED = "matched"
@@ -35,7 +35,7 @@ class Placement(StrEnum):
 class Tile:
     pose: Pose
     shape: Shape
-    placement: Placement = Placement.MATCHED
+    placement: PositionSource = PositionSource.MATCHED
     quality: float = 0.0
 
     def to_frame(self, image_xy: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ class Layout:
     @cached_property
     def best_first(self) -> list[int]:
         """Tile numbers in the order that decides which one shows where they overlap."""
-        sureness = list(Placement).index
+        sureness = list(PositionSource).index
         return sorted(
             range(len(self.tiles)),
             key=lambda n: (sureness(self.tiles[n].placement), -self.tiles[n].quality),

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from aocore.errors import InputError
-from aocore.montage.layout import Layout, Placement, Tile
+from aocore.montage.layout import Layout, PositionSource, Tile
 from aocore.registration import (
     Match,
     Pose,
@@ -63,13 +63,13 @@ def stitch(textures: Sequence[Texture], nominal_xy: Sequence[np.ndarray | None])
         known = group[labelled[group]]
         if use_labels and known.size:
             shift = np.median(nominal[known] * mirrored - centres[known], axis=0)
-            placement = Placement.NOMINAL
+            placement = PositionSource.NOMINAL
         else:
             outlines = np.concatenate([poses[n].outline(shapes[n]) for n in group])
             shift = _free_corner(list(tiles.values())) - outlines.min(axis=0)
-            placement = Placement.UNKNOWN
+            placement = PositionSource.UNKNOWN
         if group is members[0] and (len(group) > 1 or len(textures) == 1):
-            placement = Placement.MATCHED
+            placement = PositionSource.MATCHED
         tiles |= {n: Tile(poses[n].shifted(shift), shapes[n], placement) for n in group.tolist()}
     return Stitching(Layout.enclosing([tiles[n] for n in range(len(textures))]), mirrored)
 

@@ -7,7 +7,7 @@ from aocore.cones.metrics import mosaic_metrics
 from aocore.cones.spacing import hexagonal_density, yellott_spacing
 from aocore.geometry import Scale, crop_windows, window_corners
 from aocore.image import RetinalImage
-from aocore.quality.survey import Survey
+from aocore.quality.survey import NetworkOutput
 
 # Field of MosaicMetrics: its label, and the power of length in its unit.
 _METRICS = {
@@ -25,14 +25,16 @@ _METRICS = {
 }
 
 
-def window_details(image: RetinalImage, survey: Survey, window: pd.Series) -> pd.DataFrame:
+def window_details(
+    image: RetinalImage, network_output: NetworkOutput, window: pd.Series
+) -> pd.DataFrame:
     """Rows of metric, value and unit for a row of `measure_windows`; none if it has no density."""
     rows: list[tuple[str, float, str]] = []
     if pd.notna(window["cone_count"]):
-        centre_xy, scale = window[["x_px", "y_px"]].to_numpy(float), survey.scale
+        centre_xy, scale = window[["x_px", "y_px"]].to_numpy(float), network_output.scale
         left, top = window_corners(centre_xy, scale.window_px)[0] - 0.5
         box = (left, top, left + scale.window_px, top + scale.window_px)
-        metrics = mosaic_metrics(survey.cones_xy, box)
+        metrics = mosaic_metrics(network_output.cones_xy, box)
         pixels = crop_windows(image.infilled, centre_xy, scale.window_px)[0]
         spacing_px = yellott_spacing(pixels, scale.um_per_px)
         rows = [

@@ -31,7 +31,7 @@ _EDGE_PX = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class NetworkOutput:
     """All that is needed to grade and count any window, without the pixels.
 
     `evidence` is (rows, columns, channels) on a grid that starts at `first_cell_xy` and steps by
@@ -78,7 +78,7 @@ class Survey:
         return cls(scale, covered, arrays["cones_xy"], arrays["evidence"], *arrays["cells_xy"])
 
 
-def survey_image(image: RetinalImage, network: str | Path = SURVEY_MODEL) -> Survey:
+def run_grading_network(image: RetinalImage, network: str | Path = SURVEY_MODEL) -> NetworkOutput:
     sensor, shape = image.sensor, image.pixels.shape
     spare = -np.array(sensor.shape) % _STRIDE_PX
     padding = np.column_stack([spare // 2, spare - spare // 2])
@@ -101,7 +101,9 @@ def survey_image(image: RetinalImage, network: str | Path = SURVEY_MODEL) -> Sur
     column, row = np.rint(cones_xy).astype(np.intp).T
     first_xy, second_xy = (to_image(np.full(2, CELL_PX * (n + 0.5) - 0.5)) for n in (0, 1))
     cones_xy = cones_xy[image.covered[row, column]].astype(np.float32)
-    return Survey(image.scale, image.covered, cones_xy, evidence, first_xy, second_xy - first_xy)
+    return NetworkOutput(
+        image.scale, image.covered, cones_xy, evidence, first_xy, second_xy - first_xy
+    )
 
 
 def _run_in_blocks(

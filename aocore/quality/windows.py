@@ -10,7 +10,7 @@ from scipy.special import logit, softmax
 from aocore.geometry import window_corners, window_sums
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category, Cause
 from aocore.quality.model import GradingModel, shipped_model
-from aocore.quality.survey import Survey
+from aocore.quality.survey import NetworkOutput
 
 # Windows whose odds of category 3 lie within this factor of the deciding odds need review.
 _REVIEW_ODDS_FACTOR = 3
@@ -32,7 +32,7 @@ class Missing(StrEnum):
 
 
 def measure_windows(
-    survey: Survey,
+    network_output: NetworkOutput,
     centres_xy: np.ndarray,
     model: GradingModel | None = None,
     categories: np.ndarray | None = None,
@@ -45,10 +45,10 @@ def measure_windows(
     a person has `checked` that window's cones by eye.
     """
     centres_xy = np.reshape(centres_xy, (-1, 2))
-    window_px = survey.scale.window_px
-    quadrants = _quadrant_evidence(survey, centres_xy)
+    window_px = network_output.scale.window_px
+    quadrants = _quadrant_evidence(network_output, centres_xy)
     features = _features(quadrants)
-    area_px = window_sums(survey.covered, centres_xy, window_px)
+    area_px = window_sums(network_output.covered, centres_xy, window_px)
     truncated = area_px < (1 - MOST_TRUNCATED_SHARE) * window_px**2
     trusted = shipped_model().categories(features, truncated) == Category.RESOLVED
     countable = ~truncated & (trusted | checked)
@@ -64,7 +64,9 @@ def measure_windows(
         "",
     )
 
-    counts = np.where(missing == "", count_cones(survey.cones_xy, centres_xy, window_px), np.nan)
+    counts = np.where(
+        missing == "", count_cones(network_output.cones_xy, centres_xy, window_px), np.nan
+    )
     per_px2 = counts / np.maximum(area_px, 1)
     return pd.DataFrame(
         {
@@ -76,8 +78,8 @@ def measure_windows(
             < np.log(_REVIEW_ODDS_FACTOR),
             "cause": np.where(categories == Category.UNRESOLVED, _causes(quadrants), ""),
             "cone_count": counts,
-            "density_per_mm2": per_px2 * (survey.scale.px_per_mm or np.nan) ** 2,
-            "density_per_deg2": per_px2 * (survey.scale.px_per_deg or np.nan) ** 2,
+            "density_per_mm2": per_px2 * (network_output.scale.px_per_mm or np.nan) ** 2,
+            "density_per_deg2": per_px2 * (network_output.scale.px_per_deg or np.nan) ** 2,
             "missing_reason": missing,
         }
     )
@@ -115,15 +117,17 @@ def withhold_density(windows: pd.DataFrame, where: np.ndarray, reason: Missing) 
     return windows
 
 
-def window_features(survey: Survey, centres_xy: np.ndarray) -> np.ndarray:
+def window_features(network_output: NetworkOutput, centres_xy: np.ndarray) -> np.ndarray:
     """What the CNN's last layer sees, (n, k): four recovery logits, worst first, then the hidden
     features of the worst quadrant and their mean over all four."""
-    return _features(_quadrant_evidence(survey, np.reshape(centres_xy, (-1, 2))))
+    return _features(_quadrant_evidence(network_output, np.reshape(centres_xy, (-1, 2))))
 
 
-def _quadrant_evidence(survey: Survey, centres_xy: np.ndarray) -> np.ndarray:
+def _quadrant_evidence(network_output: NetworkOutput, centres_xy: np.ndarray) -> np.ndarray:
     """(windows, 4, channels), the worst quadrant first."""
-    evidence = survey.evidence_at(centres_xy[:, None] + _QUADRANT_OFFSETS * survey.scale.window_px)
+    evidence = network_output.evidence_at(
+        centres_xy[:, None] + _QUADRANT_OFFSETS * network_output.scale.window_px
+    )
     return np.take_along_axis(evidence, evidence[..., :1].argsort(axis=1), axis=1)
 
 

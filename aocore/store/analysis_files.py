@@ -9,7 +9,7 @@ import pandas as pd
 
 from aocore.analysis import Analysis
 from aocore.image import RetinalImage
-from aocore.quality.survey import Survey
+from aocore.quality.survey import NetworkOutput
 from aocore.restoration import Blur, Restoration
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store.files import pack_arrays
@@ -23,7 +23,7 @@ _RESTORED_LEVELS = np.iinfo(np.uint16).max
 def pack_results(analysis: Analysis) -> bytes:
     return pack_arrays(
         {
-            **analysis.survey.to_arrays(),
+            **analysis.network_output.to_arrays(),
             "windows": np.frombuffer(analysis.windows.to_parquet(), np.uint8),
             "measures": [getattr(analysis, name) for name in MEASURES],
         }
@@ -53,18 +53,18 @@ def unpack_restored(restoration: Arrays) -> np.ndarray:
 
 
 def unpack_analysis(row: StoredAnalysis, results: Arrays, restoration: Arrays) -> Analysis:
-    survey, pixels = Survey.from_arrays(results), unpack_restored(restoration)
+    network_output, pixels = NetworkOutput.from_arrays(results), unpack_restored(restoration)
     settings = AnalysisSettings(RestoreMethod(row.restore), Grader(row.grader))
     return Analysis(
         settings=settings,
         restoration=Restoration(
             method=settings.restore,
             pixels=pixels,
-            sensor=RetinalImage(pixels, survey.covered, survey.scale).sensor,
+            sensor=RetinalImage(pixels, network_output.covered, network_output.scale).sensor,
             blur=Blur.from_arrays(restoration) if "psfs" in restoration else None,
             **json.loads(str(restoration["about"])),
         ),
-        survey=survey,
+        network_output=network_output,
         windows=unpack_windows(results),
         provenance=row.provenance,
         **dict(zip(MEASURES, results["measures"].tolist(), strict=True)),

@@ -4,7 +4,7 @@ import pandas as pd
 from sqlalchemy import Select, exists, func, literal, select, true
 from sqlalchemy.orm import Session
 
-from aocore.store.grading_tables import Adjudication, Panelist, StudyWindow, Turn
+from aocore.store.grading_tables import Adjudication, GradingAssignment, Panelist, StudyWindow
 from aocore.store.tables import Visit
 from aocore.store.visit_tables import BOX
 from aocore.studies.reference import settle
@@ -39,18 +39,18 @@ def reference_status(db: Session, study_id: int | None = None) -> pd.DataFrame:
         .order_by(Adjudication.id.desc())
         .limit(1)
     )
-    counts = (Turn.window_id == StudyWindow.id) & ~Turn.is_repeat
-    counts &= Turn.panelist_id.not_in(select(Panelist.id).where(Panelist.withdrawn))
+    counts = (GradingAssignment.window_id == StudyWindow.id) & ~GradingAssignment.is_repeat
+    counts &= GradingAssignment.panelist_id.not_in(select(Panelist.id).where(Panelist.withdrawn))
     tallies = (
         select(
             StudyWindow.id,
-            func.count(Turn.id).label("asked"),
-            func.count(Turn.category).label("answered"),
-            func.min(Turn.category).label("lowest"),
-            func.max(Turn.category).label("highest"),
+            func.count(GradingAssignment.id).label("asked"),
+            func.count(GradingAssignment.category).label("answered"),
+            func.min(GradingAssignment.category).label("lowest"),
+            func.max(GradingAssignment.category).label("highest"),
             adjudicated.scalar_subquery().label("adjudicated"),
         )
-        .outerjoin(Turn, counts)
+        .outerjoin(GradingAssignment, counts)
         .where(true() if study_id is None else StudyWindow.study_id == study_id)
         .group_by(StudyWindow.id)
     )
@@ -68,22 +68,34 @@ def reference_grades(db: Session) -> pd.DataFrame:
 def panel_grades(db: Session, study_id: int) -> pd.DataFrame:
     """`window`, `grader` and `category` of the grades that count, repeats after first showings."""
     grades = (
-        select(Turn.window_id.label("window"), Panelist.name.label("grader"), Turn.category)
+        select(
+            GradingAssignment.window_id.label("window"),
+            Panelist.name.label("grader"),
+            GradingAssignment.category,
+        )
         .join(Panelist)
-        .where(Panelist.study_id == study_id, ~Panelist.withdrawn, Turn.category.is_not(None))
-        .order_by(Turn.id)
+        .where(
+            Panelist.study_id == study_id,
+            ~Panelist.withdrawn,
+            GradingAssignment.category.is_not(None),
+        )
+        .order_by(GradingAssignment.id)
     )
     return _frame(db, grades)
 
 
 def human_grades(db: Session) -> pd.DataFrame:
     """Standing grades with `grader` and `kind`: grade, repeat, withdrawn or adjudication."""
-    kind = func.iif(Panelist.withdrawn, "withdrawn", func.iif(Turn.is_repeat, "repeat", "grade"))
+    kind = func.iif(
+        Panelist.withdrawn, "withdrawn", func.iif(GradingAssignment.is_repeat, "repeat", "grade")
+    )
     grades = (
-        _WINDOWS.add_columns(Panelist.name.label("grader"), kind.label("kind"), Turn.category)
-        .join(Turn, Turn.window_id == StudyWindow.id)
-        .join(Panelist, Panelist.id == Turn.panelist_id)
-        .where(Turn.category.is_not(None))
+        _WINDOWS.add_columns(
+            Panelist.name.label("grader"), kind.label("kind"), GradingAssignment.category
+        )
+        .join(GradingAssignment, GradingAssignment.window_id == StudyWindow.id)
+        .join(Panelist, Panelist.id == GradingAssignment.panelist_id)
+        .where(GradingAssignment.category.is_not(None))
     )
     latest = select(func.max(Adjudication.id)).group_by(Adjudication.window_id)
     adjudications = (
@@ -99,7 +111,9 @@ def human_grades(db: Session) -> pd.DataFrame:
 
 def graded_window_count(db: Session, visit_id: int) -> int:
     """How many of a visit's windows someone has graded in a study."""
-    graded = exists().where(Turn.window_id == StudyWindow.id, Turn.category.is_not(None))
+    graded = exists().where(
+        GradingAssignment.window_id == StudyWindow.id, GradingAssignment.category.is_not(None)
+    )
     adjudicated = exists().where(Adjudication.window_id == StudyWindow.id)
     boxes = select(*_BOX).where(StudyWindow.visit_id == visit_id, graded | adjudicated).distinct()
     return len(db.execute(boxes).all())

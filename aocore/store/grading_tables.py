@@ -81,7 +81,7 @@ class Panelist(Base):
     withdrawn: Mapped[bool] = mapped_column(default=False)
 
 
-class Turn(Base):
+class GradingAssignment(Base):
     """One place in a grader's queue, which runs in order of id. `category` is its latest grade."""
 
     __tablename__ = "turns"
@@ -94,7 +94,7 @@ class Turn(Base):
     category: Mapped[int | None]
 
 
-class Decision:
+class GradeEntry:
     """One key press or row of a sheet. Without a category, it takes back the one before."""
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -105,14 +105,14 @@ class Decision:
     answer_id: Mapped[str | None] = mapped_column(unique=True)
 
 
-class Grade(Decision, Base):
+class Grade(GradeEntry, Base):
     __tablename__ = "grades"
     __table_args__ = (CheckConstraint(_IS_CATEGORY), APPEND_ONLY)
 
     turn_id: Mapped[int] = parent("turns.id")
 
 
-class Adjudication(Decision, Base):
+class Adjudication(GradeEntry, Base):
     __tablename__ = "adjudications"
     __table_args__ = (CheckConstraint(_IS_CATEGORY), APPEND_ONLY)
 

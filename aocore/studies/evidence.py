@@ -10,7 +10,7 @@ from aocore.image import RetinalImage
 from aocore.quality.categories import MOST_TRUNCATED_SHARE
 from aocore.quality.lape import stretched_lape
 from aocore.quality.model import GradingModel
-from aocore.quality.survey import survey_image
+from aocore.quality.survey import run_grading_network
 from aocore.quality.windows import window_features
 from aocore.settings import Grader
 
@@ -36,7 +36,7 @@ class Evidence:
         return cls(
             stretched_lape(crop_windows(image.pixels, centres_xy, size_px)),
             covered_share < 1 - MOST_TRUNCATED_SHARE,
-            window_features(survey_image(image), centres_xy),
+            window_features(run_grading_network(image), centres_xy),
         )
 
     def __getitem__(self, rows: np.ndarray) -> Self:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from aocore.quality.lape import stretched_lape
 from aocore.quality.lape_fit import fit_lape
 from aocore.quality.model import GRADING_MODEL_FILE, GradingModel, LapeClassifiers
-from aocore.quality.survey import SURVEY_FILE, survey_image
+from aocore.quality.survey import SURVEY_FILE, run_grading_network
 from aocore.quality.windows import window_features
 from aocore.training.shots import graded_crops, random_shots, rtx1_like_shots
 
@@ -36,7 +36,7 @@ def fit_last_layer(
     features, resolved = [], []
     for shot in track(random_shots(rng, patches), "Calibrating", patches):
         centres_xy, is_resolved, _ = shot.corner_windows()
-        features.append(window_features(survey_image(shot.image, network), centres_xy))
+        features.append(window_features(run_grading_network(shot.image, network), centres_xy))
         resolved.append(is_resolved)
     fit = LogisticRegression(C=0.05, max_iter=1000).fit(np.vstack(features), np.hstack(resolved))
     return tuple(fit.coef_[0].tolist()), float(fit.intercept_[0])

@@ -15,7 +15,7 @@ from aocore.simulation.variety import random_patch
 from aocore.studies.adaptation import adapt
 from aocore.studies.evidence import GRADER_LABELS, Evidence
 from aocore.training.labels import LEAST_RECOVERY, label_quadrants
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 _SUBJECTS = 30
 _SHOTS_PER_SUBJECT = 25
@@ -46,7 +46,7 @@ STRICTER_RULES = {
 }
 
 
-def adaptation_table() -> Table:
+def adaptation_table() -> ResultTable:
     site = simulated_site(np.random.default_rng(0), _SUBJECTS, _SHOTS_PER_SUBJECT)
     rows = {}
     for rule, limits in STRICTER_RULES.items():
@@ -61,7 +61,7 @@ def adaptation_table() -> Table:
             },
             "CNN's errors removed": f"{(cnn.new - cnn.old) / (1 - cnn.old):.0%}",
         }
-    return Table(
+    return ResultTable(
         "Adapting to a stricter site",
         f"Accuracy before and after, on the held-out third of {_SUBJECTS} simulated subjects with "
         f"{len(site.subjects):,} windows in all. The images have evenly bright cones with dark "

@@ -7,7 +7,7 @@ import pandas as pd
 
 from aocore.studies.agreement import agreement_table
 from aocore.validation.adaptation import adaptation_table
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 _STUDIES = 400
 _WINDOWS_PER_SUBJECT = 40
@@ -15,7 +15,7 @@ _WINDOWS_PER_SUBJECT = 40
 _COPYING_BETA = (4.0, 2.0)
 
 
-def validate(data_dir: Path) -> list[Table]:
+def validate(data_dir: Path) -> list[ResultTable]:
     kappas = against_r(data_dir / "reference")
     kappas["gap"] = (kappas.value - kappas.estimate).abs().map("{:.0e}".format)
     kappas["value"] = kappas.value.map("{:.6f}".format)
@@ -23,12 +23,12 @@ def validate(data_dir: Path) -> list[Table]:
     rng = np.random.default_rng(0)
     coverage = [(n, f"{interval_coverage(rng, n, _STUDIES):.1%}") for n in (5, 10, 27)]
     return [
-        Table(
+        ResultTable(
             "Kappas against R",
             "Fleiss' 1971 diagnoses and Stuart's 1953 vision grades, here and in R's irr package.",
             kappas.set_axis(["Data set", "Kappa", "Value", "Gap to R"], axis=1),
         ),
-        Table(
+        ResultTable(
             "How often 95% intervals hold the true kappa",
             f"{_STUDIES} simulated studies of each size, with {_WINDOWS_PER_SUBJECT} windows a "
             "subject and two graders whose agreement differs from subject to subject.",

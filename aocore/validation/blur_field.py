@@ -14,15 +14,15 @@ from aocore.simulation.camera import Camera, blur, photograph, record
 from aocore.simulation.samples import simulated_tile
 from aocore.validation.datasets import EXPORT_SCALE
 from aocore.validation.image_error import image_error
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 _NODES = 4
 _CAMERA = Camera(noise=0.015, uneven_light=0)
 _DEFOCUS_UM = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45)
 
 
-def varying_blur_table(rng: np.random.Generator) -> Table:
-    return Table(
+def varying_blur_table(rng: np.random.Generator) -> ResultTable:
+    return ResultTable(
         "Blur that varies across a tile",
         "Simulated 1500 px tiles at 4.5°. Aberrations of 0.08 µm RMS in the middle change "
         "linearly, by 0.08 µm RMS towards each side. Image error as above.",
@@ -54,7 +54,7 @@ def score_varying_blur(rng: np.random.Generator, size_px: int = RTX1_EXPORT_PX) 
     }
 
 
-def focus_series_table(rng: np.random.Generator) -> Table:
+def focus_series_table(rng: np.random.Generator) -> ResultTable:
     residual = random_aberrations(rng, 0.05)
     series = [residual | {4: defocus_um} for defocus_um in _DEFOCUS_UM]
     columns: dict[str, object] = {
@@ -67,7 +67,7 @@ def focus_series_table(rng: np.random.Generator) -> Table:
         columns[f"estimated {place}"] = [
             restore(RetinalImage.from_array(shot, EXPORT_SCALE)).strehl for shot in shots
         ]
-    return Table(
+    return ResultTable(
         "Strehl ratio through focus",
         "Simulated 1500 px tiles. An empty cell means that no mosaic was seen to estimate from.",
         pd.DataFrame(columns).astype(float).round(2),

@@ -10,7 +10,7 @@ from aocore.cones.metrics import mosaic_metrics
 from aocore.geometry import EXPORT_UM_PER_PX, window_grid
 from aocore.image import RetinalImage
 from aocore.quality.categories import Category
-from aocore.quality.survey import survey_image
+from aocore.quality.survey import run_grading_network
 from aocore.quality.windows import count_cones, measure_windows
 from aocore.restoration import restore
 from aocore.settings import RestoreMethod
@@ -19,7 +19,7 @@ from aocore.simulation.variety import random_camera, random_patch
 from aocore.validation import datasets
 from aocore.validation.datasets import EXPORT_SCALE, MarkedImage
 from aocore.validation.scores import ConeScore
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 # Metricks column: our field, the power of length in its unit, and the factor to that unit from µm.
 _METRICKS_COLUMNS = {
@@ -43,14 +43,14 @@ _METRICKS_COLUMNS = {
 }
 
 
-def validate(data_dir: Path) -> list[Table]:
+def validate(data_dir: Path) -> list[ResultTable]:
     patches = datasets.floodlike_patches(data_dir)
     by_level = {level: [p for p in patches if p.level == level] for level in datasets.BLUR_LEVELS}
     sets: dict[str, Sequence[MarkedImage]] = {"confocal": datasets.confocal_patches(data_dir)}
     sets.update(by_level)
     coneless = [p.pixels for p in patches if p.level == "coneless"]
     return [
-        Table(
+        ResultTable(
             "Finding and counting cones",
             "Real confocal mosaics with their published, expert-corrected marks, as they are and "
             "under a simulated flood camera's mild, moderate and strong blur. F1 leaves out an "
@@ -59,7 +59,7 @@ def validate(data_dir: Path) -> list[Table]:
             "is inside.",
             pd.DataFrame({"images": name, **score_marked(images)} for name, images in sets.items()),
         ),
-        Table(
+        ResultTable(
             "Counting after restoration",
             "The same patches, graded and counted on the restored image instead.",
             pd.DataFrame(
@@ -67,7 +67,7 @@ def validate(data_dir: Path) -> list[Table]:
                 for name, images in by_level.items()
             ),
         ),
-        Table(
+        ResultTable(
             "Images with no cones",
             "Textures with no mosaic, under the same simulated camera.",
             pd.DataFrame(
@@ -75,7 +75,7 @@ def validate(data_dir: Path) -> list[Table]:
             ),
         ),
         lost_cones_table(np.random.default_rng(0)),
-        Table(
+        ResultTable(
             "Agreement with Metricks",
             "17 metrics of five real cone lists, against the Metricks tool's own results.",
             pd.DataFrame([{"largest relative difference": metricks_difference(data_dir)}]),
@@ -104,7 +104,7 @@ def count_measurable(images: Sequence[np.ndarray]) -> int:
     return sum(_measure(pixels, np.empty((0, 2)))[1]["cone_count"].sum() > 0 for pixels in images)
 
 
-def lost_cones_table(rng: np.random.Generator, patches: int = 60) -> Table:
+def lost_cones_table(rng: np.random.Generator, patches: int = 60) -> ResultTable:
     rows = []
     for lost_share in (0, 0.1, 0.2, 0.3, 0.4, 0.5):
         shots = []
@@ -121,7 +121,7 @@ def lost_cones_table(rng: np.random.Generator, patches: int = 60) -> Table:
             for counted in (windows.dropna(subset="cone_count") for windows in (as_taken, restored))
         )
         rows.append((round(100 * lost_share), 100 * as_taken["cone_count"].notna().mean(), *errors))
-    return Table(
+    return ResultTable(
         "Mosaics with cones lost at random",
         f"Simulated: {patches} retinas a row, of every look and pitch, at 0.03 to 0.10 µm RMS.",
         pd.DataFrame(
@@ -149,10 +149,12 @@ def metricks_difference(data_dir: Path) -> float:
 
 
 def _measure(pixels: np.ndarray, true_xy: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
-    survey = survey_image(RetinalImage.from_array(pixels, EXPORT_SCALE))
+    network_output = run_grading_network(RetinalImage.from_array(pixels, EXPORT_SCALE))
     centres_xy = window_grid(pixels.shape, EXPORT_SCALE.window_px)
     true_count = count_cones(true_xy, centres_xy, EXPORT_SCALE.window_px)
-    return survey.cones_xy, measure_windows(survey, centres_xy).assign(true_count=true_count)
+    return network_output.cones_xy, measure_windows(network_output, centres_xy).assign(
+        true_count=true_count
+    )
 
 
 def _restored(marked: MarkedImage) -> MarkedImage:

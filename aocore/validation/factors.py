@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from aocore.cohort.odds import OddsRatios, fit_odds_ratios
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 from aocore.visit.protocol import WINDOWS
 
 TRUE_ODDS_RATIOS = pd.Series({"healthy": 0.19, "age": 1.03, "eccentricity_deg": 1.03})
@@ -15,7 +15,7 @@ _HEALTHY_SHARE = 28 / 50
 _COHORTS = 200
 
 
-def validate(data_dir: Path) -> list[Table]:
+def validate(data_dir: Path) -> list[ResultTable]:
     coverage = interval_coverage(np.random.default_rng(0), _COHORTS).reset_index()
     coverage["covered"] *= 100
     coverage.columns = ["Factor", "True odds ratio", "Median estimate", "Intervals that cover (%)"]
@@ -24,13 +24,13 @@ def validate(data_dir: Path) -> list[Table]:
     worst = gaps.groupby(lme4.dataset).max().map("{:.0e}".format).reset_index()
     worst.columns = ["Data set", "Largest gap in an estimate", "Largest gap in a standard error"]
     return [
-        Table(
+        ResultTable(
             "Odds ratios against lme4",
             "R's cbpp and ohio examples, fitted here and by `glmer` with 25 quadrature nodes. "
             "Gaps are in log odds, and the estimates include the SD between subjects.",
             worst,
         ),
-        Table(
+        ResultTable(
             "How often 95% intervals hold the true odds ratio",
             f"{_COHORTS} simulated cohorts of 50 subjects x 205 windows, with a subject SD of 1.",
             coverage,

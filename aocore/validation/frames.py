@@ -13,7 +13,7 @@ from aocore.restoration.frames import FrameStatus, average_frames
 from aocore.simulation.camera import blur, random_psf, to_grey_levels
 from aocore.simulation.retina import grow_eye
 from aocore.simulation.scene import View, render
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 SENSOR_SCALE = Scale(SENSOR_UM_PER_PX)
 _SITE_UM = 1200.0
@@ -70,7 +70,7 @@ def registration_error_px(stack: SimulatedStack, report: pd.DataFrame) -> float:
     return float(np.sqrt((misses**2).sum(axis=1).mean()))
 
 
-def validate(_: Path) -> list[Table]:
+def validate(_: Path) -> list[ResultTable]:
     rng = np.random.default_rng(0)
     rows = []
     for noise in (0.05, 0.15, 0.3):
@@ -86,7 +86,7 @@ def validate(_: Path) -> list[Table]:
                 "good frames used (of 36)": used[stack.statuses == FrameStatus.USED].sum(),
             }
         )
-    table = Table(
+    table = ResultTable(
         "Raw frames",
         "Simulated stacks of 40 frames of 256 sensor pixels, with drift, roll, three blinks and "
         "one saccade. No real video was available.",

@@ -13,7 +13,7 @@ from aocore.quality.categories import Category
 from aocore.quality.model import PAPER_FOREST_CUTOFFS, PAPER_LINEAR_CUTOFFS, shipped_model
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.validation import datasets
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 # Each change, and what takes a map of its grades back to the original's.
 _CHANGES: dict[str, tuple[Callable, Callable]] = {
@@ -26,7 +26,7 @@ _CHANGES: dict[str, tuple[Callable, Callable]] = {
 }
 
 
-def validate(data_dir: Path) -> list[Table]:
+def validate(data_dir: Path) -> list[ResultTable]:
     return [
         *window_tables(data_dir),
         rtx1_table(data_dir),
@@ -40,7 +40,7 @@ def grade(pixels: np.ndarray, scale: Scale, grader: Grader = Grader.CNN) -> pd.D
     return analyse(RetinalImage.from_array(pixels, scale), settings).windows
 
 
-def window_tables(data_dir: Path, graders: tuple[Grader, ...] = tuple(Grader)) -> list[Table]:
+def window_tables(data_dir: Path, graders: tuple[Grader, ...] = tuple(Grader)) -> list[ResultTable]:
     windows, truth = datasets.floodlike_windows(data_dir)
     scores, matrices = [], []
     for grader in graders:
@@ -57,12 +57,12 @@ def window_tables(data_dir: Path, graders: tuple[Grader, ...] = tuple(Grader)) -
         "figures cannot be compared with Sampson's."
     )
     return [
-        Table(
+        ResultTable(
             "Grader accuracy",
             data,
             pd.DataFrame(scores, columns=["grader", "accuracy, %", "2 called 3, %"]),
         ),
-        Table(
+        ResultTable(
             "Grader confusion matrices",
             "The same windows.",
             pd.DataFrame(
@@ -72,7 +72,7 @@ def window_tables(data_dir: Path, graders: tuple[Grader, ...] = tuple(Grader)) -
     ]
 
 
-def rtx1_table(data_dir: Path) -> Table:
+def rtx1_table(data_dir: Path) -> ResultTable:
     rows = []
     for name, pixels in datasets.rtx1_sites(data_dir).items():
         graded = {grader: grade(pixels, datasets.RTX1_SITE_SCALE, grader) for grader in Grader}
@@ -89,10 +89,10 @@ def rtx1_table(data_dir: Path) -> Table:
         "Real rtx1 images: a good and a poor site, twice each. Under each grader, how many of the "
         "nine windows are category 3."
     )
-    return Table("Grades of real rtx1 sites", data, pd.DataFrame(rows))
+    return ResultTable("Grades of real rtx1 sites", data, pd.DataFrame(rows))
 
 
-def lape_table() -> Table:
+def lape_table() -> ResultTable:
     lape = shipped_model().lape
     passing = np.flatnonzero(np.array(lape.forest_categories) < Category.RESOLVED)[-1]
     rows = [
@@ -101,14 +101,14 @@ def lape_table() -> Table:
         ("forest", "ours", lape.forest_cutoffs[0], lape.forest_cutoffs[passing]),
         ("forest", "Sampson's", *PAPER_FOREST_CUTOFFS),
     ]
-    return Table(
+    return ResultTable(
         "LAPE cut-offs",
         "Ours are fitted on simulated windows. Sampson's would pass much of the poor rtx1 site.",
         pd.DataFrame(rows, columns=["classifier", "fit", "category 1 below", "category 3 above"]),
     )
 
 
-def invariance_table(data_dir: Path) -> Table:
+def invariance_table(data_dir: Path) -> ResultTable:
     # A side of 56 half-windows, so that the grid of windows is its own mirror image.
     pixels = datasets.flood_field(data_dir)[:896, :896].astype(np.float32)
 
@@ -120,7 +120,7 @@ def invariance_table(data_dir: Path) -> Table:
         (name, 100 * np.mean(undo(categories(change(pixels))) == original))
         for name, (change, undo) in _CHANGES.items()
     ]
-    return Table(
+    return ResultTable(
         "Stability of grades",
         f"The default grader on the {original.size:,} windows of a real flood-illuminated field.",
         pd.DataFrame(rows, columns=["change", "grades unchanged, %"]),

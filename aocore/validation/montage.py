@@ -12,7 +12,7 @@ import pandas as pd
 from aocore.geometry import EXPORT_UM_PER_PX, Scale
 from aocore.image import RetinalImage
 from aocore.io.images import read_picture
-from aocore.montage.layout import Layout, Placement
+from aocore.montage.layout import Layout, PositionSource
 from aocore.montage.stitching import stitch
 from aocore.optics.magnification import NOMINAL_AXIAL_LENGTH_MM
 from aocore.registration import Pose, Texture, image_texture
@@ -27,7 +27,7 @@ from aocore.simulation.retina import Retina, grow_eye
 from aocore.simulation.scene import View
 from aocore.simulation.sitting import UM_PER_DEG, Sitting, lose_cones, shoot
 from aocore.validation.datasets import flood_field
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 from aocore.visit.alignment import FRAME
 from aocore.visit.change import Outcome
 from aocore.visit.protocol import LOCUS_BY_NAME, fundus_axes
@@ -40,7 +40,7 @@ _THINNED_AT_DEG, _THINNED_RADIUS_DEG, _THINNED_SHARE = (5.0, 0.0), 2.4, 0.2
 _CHANGED = (Outcome.LOWER, Outcome.HIGHER)
 
 
-def validate(data_dir: Path) -> list[Table]:
+def validate(data_dir: Path) -> list[ResultTable]:
     with tempfile.TemporaryDirectory() as folder:
         actor = local_actor(Path(folder))
         with closing(actor.store):
@@ -50,7 +50,7 @@ def validate(data_dir: Path) -> list[Table]:
     )
     return [
         _real_tiles(data_dir),
-        Table(
+        ResultTable(
             "Placement and the fovea",
             "Simulated visits of 20 tiles, imported and analysed as a user's would be. The patient "
             f"fixates {_FIXATION_OFFSET_DEG}° off the fovea, with a gaze error of 0.2° and a roll "
@@ -58,7 +58,7 @@ def validate(data_dir: Path) -> list[Table]:
             "the one shift and turn that no montage can know.",
             placements,
         ),
-        Table(
+        ResultTable(
             "Follow-up",
             "The same simulated eyes at two visits, each with its own blur, noise, gaze and cone "
             "brightness. The first eye is seen a third time, having lost a fifth of its cones at "
@@ -92,7 +92,7 @@ def placement_error_px(layout: Layout, views: list[View]) -> tuple[float, Pose]:
     return float(np.sqrt(np.mean(np.sum((pose.to_frame(found, FRAME) - true) ** 2, axis=1)))), pose
 
 
-def _real_tiles(data_dir: Path) -> Table:
+def _real_tiles(data_dir: Path) -> ResultTable:
     textures = real_textures(data_dir)
     unrelated = len(textures) - 1
     worst_px, right = [], []
@@ -100,7 +100,7 @@ def _real_tiles(data_dir: Path) -> Table:
         place = number % len(textures)
         order = (*tiles[:place], unrelated, *tiles[place:])
         layout = stitch([textures[n] for n in order], [None] * len(order)).layout
-        matched = [tile.placement is Placement.MATCHED for tile in layout.tiles]
+        matched = [tile.placement is PositionSource.MATCHED for tile in layout.tiles]
         right.append(matched == [n != unrelated for n in order])
         worst_px.append(offset_errors_px(layout, order).max())
     figures = {
@@ -108,7 +108,7 @@ def _real_tiles(data_dir: Path) -> Table:
         "With only the unrelated image flagged": sum(right),
         "Worst error of a tile's corner (px)": max(worst_px),
     }
-    return Table(
+    return ResultTable(
         "Real tiles",
         "Five real AOSLO tiles (Chen 2016) and an unrelated real image, with no positions, in "
         "every order of the five. The reference is each tile's offset from the one before by "
@@ -176,7 +176,9 @@ def _visit(
     return state, {
         "Eye": number,
         "Visit": year + 1,
-        "Tiles matched": sum(tile.placement is Placement.MATCHED for tile in state.layout.tiles),
+        "Tiles matched": sum(
+            tile.placement is PositionSource.MATCHED for tile in state.layout.tiles
+        ),
         "Placement (px RMS)": round(error_px, 2),
         "Fovea": state.fovea and state.fovea.source.value,
         "Its error (degrees)": round(fovea_deg, 3),

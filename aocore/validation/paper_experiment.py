@@ -19,7 +19,7 @@ from aocore.settings import RestoreMethod
 from aocore.simulation.retina import Look, grow_retina
 from aocore.simulation.scene import View, render
 from aocore.training.psf_forest import fit_forest
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 # Noll index: levels. The paper gives only their product, so the split is ours.
 GRID_LEVELS = {4: 15, 7: 7, 8: 4, 9: 5, 10: 4, 11: 4, 12: 2, 13: 1, 14: 2, 15: 1}
@@ -47,7 +47,7 @@ def grid_um() -> np.ndarray:
     return _LOWEST_UM + _STEP_UM * np.array(steps)
 
 
-def experiment_table(rng: np.random.Generator) -> Table:
+def experiment_table(rng: np.random.Generator) -> ResultTable:
     mosaic, grid = ideal_mosaic(rng, _TRAINING_PITCH_UM), grid_um()
     # The probe makes the cache forget a forest whose optics or features have since changed.
     probe = _features(mosaic, _psf(grid[0]))
@@ -56,7 +56,7 @@ def experiment_table(rng: np.random.Generator) -> Table:
     )
     average = average_psf(rng.permutation(grid)[:2000])
     mosaics = [ideal_mosaic(rng, pitch_um) for pitch_um in _TEST_PITCHES_UM]
-    return Table(
+    return ResultTable(
         "The paper's experiment",
         f"Simulated, without noise. A forest trained on one ideal mosaic under the {len(grid):,} "
         "PSFs of the paper's grid, tested on 10 other mosaics x 100 PSFs between the grid's "

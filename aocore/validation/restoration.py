@@ -26,7 +26,7 @@ from aocore.validation.datasets import BLUR_LEVELS, EXPORT_SCALE, FloodlikePatch
 from aocore.validation.image_error import image_error
 from aocore.validation.paper_experiment import experiment_table
 from aocore.validation.scores import ConeScore
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 Restorer = Callable[[RetinalImage], np.ndarray]
 
@@ -34,7 +34,7 @@ Restorer = Callable[[RetinalImage], np.ndarray]
 _LOG_DAMPING = np.pad([[0, -1.5, 0], [-1.5, 0.5, -1.5], [0, -1.5, 0]], PSF_PX // 2 - 1)
 
 
-def validate(data_dir: Path) -> list[Table]:
+def validate(data_dir: Path) -> list[ResultTable]:
     patches = datasets.floodlike_patches(data_dir)
     restored = {
         name: [restorer(_as_image(patch.pixels)) for patch in patches]
@@ -72,7 +72,7 @@ def gains_a_ring(before: np.ndarray, after: np.ndarray) -> bool:
 
 def _accuracy_table(
     patches: Sequence[FloodlikePatch], restored: dict[str, list[np.ndarray]]
-) -> Table:
+) -> ResultTable:
     rows = []
     for name, images in restored.items():
         errors, scores = {}, {}
@@ -87,7 +87,7 @@ def _accuracy_table(
                 score.add(find_cones(image, pitch_px)[0], patch.marks_xy, image.shape)
             scores[f"F1, {level}"] = score.f1
         rows.append({"method": name, **errors, **scores})
-    return Table(
+    return ResultTable(
         "Image error and cone F1",
         "Real confocal mosaics under a simulated flood camera, 60 patches a level. Error is the "
         "RMSE against the sharp scene after the best gain and offset, over that scene's SD. F1 "
@@ -99,7 +99,7 @@ def _accuracy_table(
 
 def _harm_table(
     data_dir: Path, patches: Sequence[FloodlikePatch], restored: dict[str, list[np.ndarray]]
-) -> Table:
+) -> ResultTable:
     poor = [p for name, p in datasets.rtx1_sites(data_dir).items() if name.startswith("poor")]
     sharp_scenes = [patch.sharp for patch in patches if patch.level != "coneless"]
     rows = []
@@ -126,7 +126,7 @@ def _harm_table(
                 ),
             }
         )
-    return Table(
+    return ResultTable(
         "Harm",
         "The same patches and 60 with no cones; their 180 sharp scenes, restored as they are (the "
         "change is an image error); and the real poor rtx1 site. A ring is Yellott's, as the "
@@ -135,7 +135,7 @@ def _harm_table(
     )
 
 
-def _real_images_table(data_dir: Path) -> Table:
+def _real_images_table(data_dir: Path) -> ResultTable:
     sites = datasets.rtx1_sites(data_dir)
     images = {
         "flood field": (datasets.flood_field(data_dir), datasets.FLOOD_SCALE),
@@ -154,7 +154,7 @@ def _real_images_table(data_dir: Path) -> Table:
             f"{one.contrast / before.contrast:.2f} / {one.sharpness / before.sharpness:.2f}"
             for one in after
         ]
-    return Table(
+    return ResultTable(
         "Contrast / sharpness, restored over original",
         "Real flood-illuminated images. The paper's Table 1 gives 2.95 / 1.97 for its forest and "
         "2.22 / 1.73 for ALM, by measures that it does not define. Noise raises both ratios, so "
@@ -163,7 +163,7 @@ def _real_images_table(data_dir: Path) -> Table:
     )
 
 
-def _strehl_table(patches: Sequence[FloodlikePatch]) -> Table:
+def _strehl_table(patches: Sequence[FloodlikePatch]) -> ResultTable:
     perfect_peak = point_spread({}, EXPORT_UM_PER_PX).max()
     ratios = pd.DataFrame(
         {"true": p.psf.max() / perfect_peak, "estimate": restore(_as_image(p.pixels)).strehl}
@@ -177,7 +177,7 @@ def _strehl_table(patches: Sequence[FloodlikePatch]) -> Table:
         "mean absolute error": error.abs().mean(),
         "bias": error.mean(),
     }
-    return Table(
+    return ResultTable(
         "Strehl ratio",
         "`auto` on the same 128 px patches, against the known PSF's peak over a perfect pupil's.",
         pd.DataFrame([row]).round(3),

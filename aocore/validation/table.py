@@ -6,7 +6,7 @@ import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ResultTable:
     """`data` says in a sentence or two what was measured on which images, real or simulated."""
 
     title: str
@@ -19,7 +19,7 @@ class Table:
         return f"## {self.title}\n\n{self.data}\n\n{body}\n"
 
 
-def markdown_page(area: str, tables: list[Table]) -> str:
+def markdown_page(area: str, tables: list[ResultTable]) -> str:
     heading = f"# Validation: {area}\n\nWritten by `aocore validate DATA --only {area}`.\n"
     return "\n".join([heading, *(table.to_markdown() for table in tables)])
 

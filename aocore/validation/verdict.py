@@ -17,7 +17,7 @@ from aocore.simulation.camera import Camera, photograph, random_psf, to_grey_lev
 from aocore.simulation.retina import grow_eye
 from aocore.simulation.scene import View, render
 from aocore.simulation.sitting import UM_PER_DEG, Sitting
-from aocore.validation.table import Table
+from aocore.validation.table import ResultTable
 
 _ECCENTRICITIES_DEG = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10)
 # Aberration (µm RMS) and noise (of a cone's peak), each drawn from its range.
@@ -35,7 +35,7 @@ _SERIES = 30
 Centre = tuple[float, float]
 
 
-def validate(data_dir: Path) -> list[Table]:
+def validate(data_dir: Path) -> list[ResultTable]:
     shots = judge_simulated(np.random.default_rng(0), np.resize(_ECCENTRICITIES_DEG, _PLACES))
     series = name_best_focus(
         np.random.default_rng(1), np.resize(_ECCENTRICITIES_DEG, _SERIES), RTX1_EXPORT_PX
@@ -46,14 +46,14 @@ def validate(data_dir: Path) -> list[Table]:
     )
     real = {path.stem: judge_file(path) for path in sorted((data_dir / "rtx1").glob("*.png"))}
     return [
-        Table(
+        ResultTable(
             "Keep or retake",
             f"{len(shots)} simulated tiles with vessels, from the fovea to 10°. Good ones have "
             "under 0.09 µm RMS of aberration; poor ones have over 0.35, or noise of over 0.4 of a "
             "cone's peak.",
             by_condition.rename_axis("Shot").reset_index(),
         ),
-        Table(
+        ResultTable(
             "The best of a focus series",
             f"Simulated five-step series of whole tiles, from 0 to 10°, with {FOCUS_STEP_UM} "
             "µm RMS of defocus a step. The best step has the highest true Strehl ratio.",
@@ -65,7 +65,7 @@ def validate(data_dir: Path) -> list[Table]:
                 }
             ),
         ),
-        Table(
+        ResultTable(
             "Verdicts on real rtx1 patches",
             "Two repeats each of a good and a poor site (Gale et al. 2019), 100 µm wide.",
             pd.DataFrame(

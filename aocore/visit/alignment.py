@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aocore.montage.layout import Layout, Placement
+from aocore.montage.layout import Layout, PositionSource
 from aocore.registration import Pose, Texture, register
 
 # A montage's frame turns about its first pixel, which is the centre of a one-pixel image.
@@ -27,7 +27,7 @@ def align_montages(
     The expected shift only says which tiles to try first. None if the visits share no retina.
     """
     waiting, partners = (
-        [n for n in layout.best_first if layout.tiles[n].placement is Placement.MATCHED]
+        [n for n in layout.best_first if layout.tiles[n].placement is PositionSource.MATCHED]
         for layout in (earlier, later)
     )
     used_xy: list[np.ndarray] = []

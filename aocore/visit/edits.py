@@ -10,7 +10,7 @@ import pandas as pd
 from aocore.geometry import window_corners
 from aocore.quality.categories import Category
 from aocore.quality.model import GradingModel
-from aocore.quality.survey import Survey
+from aocore.quality.survey import NetworkOutput
 from aocore.quality.windows import DENSITY_COLUMNS, Missing, measure_windows
 
 # Marks closer than this are one cone; the closest cones that the camera resolves are 5.5 µm apart.
@@ -56,13 +56,16 @@ def edited_cones(cones_xy: np.ndarray, edits: Sequence[Edit], um_per_px: float) 
 
 
 def measure_edited(
-    survey: Survey, edits: Sequence[Edit], centres_xy: np.ndarray, model: GradingModel | None
+    network_output: NetworkOutput,
+    edits: Sequence[Edit],
+    centres_xy: np.ndarray,
+    model: GradingModel | None,
 ) -> pd.DataFrame:
     """`measure_windows`, with each window's box, and densities that follow the edits.
 
     The category stays the model's; `overruled_category` holds the clinician's.
     """
-    size_px = survey.scale.window_px
+    size_px = network_output.scale.window_px
     corners = window_corners(centres_xy, size_px)
     overruled = np.full(len(corners), np.nan)
     checked, cones_edited = np.zeros((2, len(corners)), bool)
@@ -78,12 +81,16 @@ def measure_edited(
         else:
             checked |= same
 
-    windows = measure_windows(survey, centres_xy, model)
+    windows = measure_windows(network_output, centres_xy, model)
     if edits:
-        cones_xy = edited_cones(survey.cones_xy, edits, survey.scale.um_per_px)
+        cones_xy = edited_cones(network_output.cones_xy, edits, network_output.scale.um_per_px)
         categories = np.where(np.isnan(overruled), windows["category"], overruled).astype(int)
         corrected = measure_windows(
-            replace(survey, cones_xy=cones_xy), centres_xy, model, categories, checked=checked
+            replace(network_output, cones_xy=cones_xy),
+            centres_xy,
+            model,
+            categories,
+            checked=checked,
         )
         following = [*DENSITY_COLUMNS, "missing_reason"]
         windows[following] = corrected[following]

@@ -15,7 +15,7 @@ from aocore.visit.sampling import locus_labels
 _DOT_OFFSET_DEG = 0.25
 
 
-class Look(StrEnum):
+class WindowStatus(StrEnum):
     """A window on the quality map. Patchy disease hides among the poor ones unless set apart."""
 
     RESOLVED = "Cones visible"
@@ -29,13 +29,13 @@ class Look(StrEnum):
     @property
     def colour(self) -> str:
         return {
-            Look.RESOLVED: palette.CATEGORY_COLOURS[Category.RESOLVED],
-            Look.NO_CONES: palette.CAUSE_COLOURS[Cause.NO_CONES],
-            Look.POOR: palette.CATEGORY_COLOURS[Category.UNRESOLVED],
-            Look.OVERRULED: palette.VERMILION,
-            Look.FOVEAL: "#F5D99B",
-            Look.TRUNCATED: palette.CATEGORY_COLOURS[Category.TRUNCATED],
-            Look.NOT_IMAGED: "#E3E5E8",
+            WindowStatus.RESOLVED: palette.CATEGORY_COLOURS[Category.RESOLVED],
+            WindowStatus.NO_CONES: palette.CAUSE_COLOURS[Cause.NO_CONES],
+            WindowStatus.POOR: palette.CATEGORY_COLOURS[Category.UNRESOLVED],
+            WindowStatus.OVERRULED: palette.VERMILION,
+            WindowStatus.FOVEAL: "#F5D99B",
+            WindowStatus.TRUNCATED: palette.CATEGORY_COLOURS[Category.TRUNCATED],
+            WindowStatus.NOT_IMAGED: "#E3E5E8",
         }[self]
 
 
@@ -49,26 +49,32 @@ PER_MM2 = DensityUnit("density_per_mm2", "cones per mm²")
 PER_DEG2 = DensityUnit("density_per_deg2", "cones per deg²")
 
 
-def legend_of(dots: pd.DataFrame) -> list[Look]:
+def legend_of(dots: pd.DataFrame) -> list[WindowStatus]:
     """Overruling is rare, so it takes room in a legend only when it shows."""
-    return [look for look in Look if look is not Look.OVERRULED or (dots["look"] == look).any()]
+    return [
+        look
+        for look in WindowStatus
+        if look is not WindowStatus.OVERRULED or (dots["look"] == look).any()
+    ]
 
 
 def looks(windows: pd.DataFrame) -> pd.Series:
-    """Each window's `Look`, by the clinician's grade where there is one."""
+    """Each window's `WindowStatus`, by the clinician's grade where there is one."""
     grade = windows["category"].astype(float)
     if "overruled_category" in windows:
         grade = windows["overruled_category"].astype(float).fillna(grade)
     cases = {
-        Look.NOT_IMAGED: grade.isna(),
-        Look.TRUNCATED: grade == Category.TRUNCATED,
-        Look.RESOLVED: grade == Category.RESOLVED,
+        WindowStatus.NOT_IMAGED: grade.isna(),
+        WindowStatus.TRUNCATED: grade == Category.TRUNCATED,
+        WindowStatus.RESOLVED: grade == Category.RESOLVED,
         # Healthy cones cannot be seen there either, so their absence must not read as disease.
-        Look.FOVEAL: windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG,
-        Look.NO_CONES: windows["cause"] == Cause.NO_CONES,
-        Look.OVERRULED: windows["category"].astype(float) != Category.UNRESOLVED,
+        WindowStatus.FOVEAL: windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG,
+        WindowStatus.NO_CONES: windows["cause"] == Cause.NO_CONES,
+        WindowStatus.OVERRULED: windows["category"].astype(float) != Category.UNRESOLVED,
     }
-    chosen = np.select(list(cases.values()), [look.value for look in cases], Look.POOR.value)
+    chosen = np.select(
+        list(cases.values()), [look.value for look in cases], WindowStatus.POOR.value
+    )
     return pd.Series(chosen, windows.index)
 
 
@@ -78,9 +84,9 @@ def summarise_loci(windows: pd.DataFrame, unit: DensityUnit) -> pd.DataFrame:
     among the whole windows if they have one."""
     look = looks(windows)
     rows = windows.assign(
-        imaged=look != Look.NOT_IMAGED,
-        whole=~look.isin([Look.NOT_IMAGED, Look.TRUNCATED]),
-        no_cones=look == Look.NO_CONES,
+        imaged=look != WindowStatus.NOT_IMAGED,
+        whole=~look.isin([WindowStatus.NOT_IMAGED, WindowStatus.TRUNCATED]),
+        no_cones=look == WindowStatus.NO_CONES,
         density=windows[unit.column].astype(float),
     )
     counts = rows.groupby("locus").agg(
@@ -103,12 +109,14 @@ def why_missing(windows: pd.DataFrame) -> pd.Series:
     """Why each window has no density, naming the cause where the model found it poor."""
     look = looks(windows)
     causes = windows["cause"].map({cause.value: cause.label for cause in Cause})
-    reasons = causes.where(look.isin([Look.POOR, Look.NO_CONES])).fillna(windows["missing_reason"])
-    return reasons.mask(look == Look.FOVEAL, Missing.FOVEAL.value).fillna("").astype(str)
+    reasons = causes.where(look.isin([WindowStatus.POOR, WindowStatus.NO_CONES])).fillna(
+        windows["missing_reason"]
+    )
+    return reasons.mask(look == WindowStatus.FOVEAL, Missing.FOVEAL.value).fillna("").astype(str)
 
 
 def summarise_quadrants(windows: pd.DataFrame, retinal_deg: np.ndarray) -> pd.DataFrame:
-    """The share of each `Look` in each quadrant's imaged retina, from 2 degrees out.
+    """The share of each `WindowStatus` in each quadrant's imaged retina, from 2 degrees out.
 
     It counts the whole montage's windows, so it also finds what lies between the loci.
     """
@@ -117,9 +125,11 @@ def summarise_quadrants(windows: pd.DataFrame, retinal_deg: np.ndarray) -> pd.Da
     quadrant = np.array([meridian.value for meridian in Meridian])[
         (retinal_deg @ directions.T).argmax(axis=1)
     ]
-    counted = (windows["eccentricity_deg"] >= UNRESOLVED_RADIUS_DEG) & (look != Look.TRUNCATED)
+    counted = (windows["eccentricity_deg"] >= UNRESOLVED_RADIUS_DEG) & (
+        look != WindowStatus.TRUNCATED
+    )
     shares = pd.crosstab(quadrant[counted], look[counted].to_numpy(), normalize="index")
-    shown = [Look.RESOLVED.value, Look.NO_CONES.value, Look.POOR.value]
+    shown = [WindowStatus.RESOLVED.value, WindowStatus.NO_CONES.value, WindowStatus.POOR.value]
     return shares.reindex(columns=shown, fill_value=0.0).rename_axis(index=None, columns=None)
 
 
@@ -134,7 +144,10 @@ def map_dots(windows: pd.DataFrame, axes: np.ndarray) -> pd.DataFrame:
     keys = zip(placed["locus"], placed["position"].fillna(in_turn), strict=True)
     seen = dict(zip(keys, looks(placed), strict=True))
     dots = pd.DataFrame(
-        [(locus.name, seen.get((locus.name, p), Look.NOT_IMAGED.value)) for locus, p in WINDOWS],
+        [
+            (locus.name, seen.get((locus.name, p), WindowStatus.NOT_IMAGED.value))
+            for locus, p in WINDOWS
+        ],
         columns=["locus", "look"],
     )
     dots[["x", "y"]] = [

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from aocore.geometry import Scale
-from aocore.montage.layout import Layout, Placement
-from aocore.visit.findings import PER_MM2, DensityUnit, Look, looks, summarise_quadrants
-from aocore.visit.preview import THUMBNAIL_STEP_PX, Preview, grey_levels, shrink
+from aocore.montage.layout import Layout, PositionSource
+from aocore.visit.findings import PER_MM2, DensityUnit, WindowStatus, looks, summarise_quadrants
+from aocore.visit.preview import THUMBNAIL_STEP_PX, TilePreview, grey_levels, shrink
 from aocore.visit.sampling import Anatomy, withhold_foveal
 
 _XY = ["x_px", "y_px"]
@@ -24,7 +24,7 @@ class Overview:
     """
 
     layout: Layout
-    previews: Sequence[Preview]
+    previews: Sequence[TilePreview]
     anatomy: Anatomy | None
     pixels_of: Callable[[int, bool], np.ndarray]
     one_exposure: bool
@@ -63,7 +63,7 @@ class Overview:
             zip(self.layout.tiles, self.previews, strict=True)
         ):
             frame_xy = tile.to_frame(preview.windows[_XY].to_numpy())
-            placed = tile.placement is not Placement.UNKNOWN
+            placed = tile.placement is not PositionSource.UNKNOWN
             eccentricity_deg = (
                 self.anatomy.eccentricity_deg(frame_xy) if self.anatomy and placed else np.nan
             )
@@ -72,7 +72,7 @@ class Overview:
             )
             parts.append(windows[self.layout.on_top(number, frame_xy)])
         windows = withhold_foveal(pd.concat(parts, ignore_index=True))
-        windows.loc[looks(windows) == Look.FOVEAL, "cause"] = ""
+        windows.loc[looks(windows) == WindowStatus.FOVEAL, "cause"] = ""
         return windows if self.unit == PER_MM2 else windows.assign(density_per_mm2=np.nan)
 
     @cached_property

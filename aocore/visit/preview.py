@@ -11,7 +11,7 @@ import pandas as pd
 from aocore.geometry import window_grid
 from aocore.image import RetinalImage
 from aocore.quality.model import GradingModel
-from aocore.quality.survey import Survey
+from aocore.quality.survey import NetworkOutput
 from aocore.quality.windows import measure_windows
 
 THUMBNAIL_STEP_PX = 8
@@ -20,7 +20,7 @@ _GREY_RANGE_SDS = (-3.0, 4.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Preview:
+class TilePreview:
     """`thumbnails` and `grey_ranges` hold the original, then the restored image.
 
     `windows` is the model's dense grid with no density withheld, since the fovea may yet move.
@@ -33,15 +33,21 @@ class Preview:
 
     @classmethod
     def of(
-        cls, image: RetinalImage, restored: np.ndarray, survey: Survey, model: GradingModel
+        cls,
+        image: RetinalImage,
+        restored: np.ndarray,
+        network_output: NetworkOutput,
+        model: GradingModel,
     ) -> Self:
         both = [np.where(image.covered, pixels, np.nan) for pixels in (image.pixels, restored)]
         samples = [pixels[::3, ::3][image.covered[::3, ::3]] for pixels in both]
         return cls(
             np.stack([shrink(pixels, THUMBNAIL_STEP_PX) for pixels in both]),
             np.array([s.mean() + s.std() * np.array(_GREY_RANGE_SDS) for s in samples]),
-            measure_windows(survey, window_grid(image.pixels.shape, image.scale.window_px), model),
-            survey.cones_xy,
+            measure_windows(
+                network_output, window_grid(image.pixels.shape, image.scale.window_px), model
+            ),
+            network_output.cones_xy,
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from aocore.montage.layout import Layout, Placement
+from aocore.montage.layout import Layout, PositionSource
 from aocore.quality.categories import Category
 from aocore.quality.windows import UNRESOLVED_RADIUS_DEG, Missing, withhold_density
 from aocore.visit.protocol import WINDOWS, Locus, window_centres
 
 NOT_IMAGED = "not imaged"
-_PLACED = (Placement.MATCHED, Placement.NUDGED, Placement.NOMINAL)
+_PLACED = (PositionSource.MATCHED, PositionSource.NUDGED, PositionSource.NOMINAL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Sampler:
 
     layout: Layout
     measure: Callable[[int, np.ndarray], pd.DataFrame]
-    placements: Collection[Placement] = _PLACED
+    placements: Collection[PositionSource] = _PLACED
 
     def on_every_tile(self, frame_xy: np.ndarray) -> pd.DataFrame:
         """A row for each `window` and each `tile` that holds its centre, the best tile first."""
@@ -60,7 +60,7 @@ class Sampler:
                         window=held,
                         tile=number,
                         _truncated=rows["category"] == Category.TRUNCATED,
-                        _unsure=list(Placement).index(tile.placement),
+                        _unsure=list(PositionSource).index(tile.placement),
                         _doubt=(1 - rows["probability"]).where(resolved, 1),
                         _rank=rank,
                     )

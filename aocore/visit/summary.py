@@ -18,7 +18,7 @@ NOT_CONE_LOSS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class VisitSummary:
     """`windows` are the protocol's. A visit of cropped windows has no `overview`."""
 
     title: str

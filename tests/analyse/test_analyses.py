@@ -25,7 +25,7 @@ def test_a_stored_analysis_reads_back_as_it_was_computed(actor):
     _, image = add_patient(actor, axial_length_mm=23)
     analyses.analyse_image(actor, image.id)
     stored = analyses.load_analysis(actor, image.id)
-    direct = analyse(images.load_image(actor, image.id), centre_deg=(-4, 0))
+    direct = analyse(images.load_original(actor, image.id), centre_deg=(-4, 0))
     pd.testing.assert_frame_equal(stored.windows, direct.windows)
     pd.testing.assert_frame_equal(stored.cones, direct.cones)
     pixels = direct.restoration.pixels

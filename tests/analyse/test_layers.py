@@ -7,13 +7,13 @@ import pytest
 from aocore import palette
 from aocore.geometry import window_grid
 from aocore.ui.common import layers
-from aocore.ui.common.viewer import Picture
+from aocore.ui.common.viewer import ViewerImage
 from aocore.ui.common.viewer.tiles import TILE_PX
 
 
 def test_a_tile_at_true_pixels_is_the_array_and_further_out_its_block_mean():
     pixels = np.random.default_rng(0).integers(0, 256, (600, 700)).astype(np.float32)
-    picture = Picture.of(pixels, 1.0, grey_range=(0, 255))
+    picture = ViewerImage.of(pixels, 1.0, grey_range=(0, 255))
     grey, alpha = np.moveaxis(np.asarray(picture.tile(TILE_PX, 0, 1)), -1, 0)
     np.testing.assert_array_equal(grey[:, :188], pixels[:TILE_PX, TILE_PX:])
     assert alpha[:, :188].all()

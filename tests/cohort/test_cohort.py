@@ -10,7 +10,7 @@ from aocore.services.cohort.cohort_tables import (
     visits_for_statistics,
 )
 from aocore.services.cohort.exports import export_tables
-from aocore.store.grading_tables import Panelist, Study, StudyWindow, Turn
+from aocore.store.grading_tables import GradingAssignment, Panelist, Study, StudyWindow
 from aocore.store.site import SIMULATED, put_setting
 from aocore.store.tables import Image, StoredAnalysis, Visit
 from aocore.store.visit_tables import ProtocolWindow
@@ -49,7 +49,7 @@ def study(store):
             db.flush()
             for grader, category in enumerate(grades, 1):
                 db.add(
-                    Turn(
+                    GradingAssignment(
                         panelist_id=grader, window_id=frozen.id, is_repeat=False, category=category
                     )
                 )

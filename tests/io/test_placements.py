@@ -7,7 +7,7 @@ import pytest
 from aocore.errors import InputError
 from aocore.geometry import Scale
 from aocore.io.folders import select_images
-from aocore.io.images import Picture, read_picture
+from aocore.io.images import DecodedImage, read_picture
 from aocore.io.pieces import cut_pieces
 from aocore.io.placements import Details, check_image_sheet, place_files, read_image_sheet
 
@@ -68,7 +68,7 @@ def test_pieces_hold_every_pixel_of_a_montage_and_none_is_blank(dtype):
     montage = np.random.default_rng(0).integers(1, 60000, (120, 6000)).astype(dtype)
     montage[:, 3500:] = 0
     rebuilt = np.zeros_like(montage)
-    pieces = list(cut_pieces(Picture(montage[..., None]), Scale(0.7726)))
+    pieces = list(cut_pieces(DecodedImage(montage[..., None]), Scale(0.7726)))
     for piece in pieces:
         x, _ = piece.corner_xy
         rebuilt[:, x : x + piece.shape[1]] = read_picture(piece.data).grey()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aocore.geometry import window_grid
-from aocore.montage.layout import Layout, Placement, Tile
+from aocore.montage.layout import Layout, PositionSource, Tile
 from aocore.montage.ranking import ranked
 from aocore.registration import Pose
 from aocore.visit.preview import shrink
@@ -24,7 +24,7 @@ def test_the_better_tile_shows_with_its_own_pixels_and_its_holes_show_the_other(
 
 
 def test_an_unmatched_tile_never_hides_a_matched_one():
-    loose = Tile(Pose(), (40, 40), Placement.NOMINAL, quality=9)
+    loose = Tile(Pose(), (40, 40), PositionSource.NOMINAL, quality=9)
     layout = Layout((loose, Tile(Pose(20, 0), (40, 40))))
     assert layout.best_first == [1, 0]
     assert layout.on_top(0, np.array([(5, 5), (30, 5)])).tolist() == [True, False]

@@ -4,7 +4,7 @@ import pytest
 from aocore.errors import InputError
 from aocore.geometry import EXPORT_UM_PER_PX, RTX1_PX_PER_DEG, Scale
 from aocore.image import RetinalImage
-from aocore.montage.layout import Placement
+from aocore.montage.layout import PositionSource
 from aocore.montage.stitching import MOST_TILES, stitch
 from aocore.registration import image_texture
 from aocore.simulation.retina import grow_eye
@@ -44,7 +44,9 @@ def test_real_tiles_stitch_in_any_order_and_an_unrelated_one_is_flagged(real_dat
     real = real_textures(real_data)
     layout = stitch([real[n] for n in order], [None] * 6).layout
     assert offset_errors_px(layout, order).max() < 8
-    assert [tile.placement is Placement.MATCHED for tile in layout.tiles] == [n < 5 for n in order]
+    assert [tile.placement is PositionSource.MATCHED for tile in layout.tiles] == [
+        n < 5 for n in order
+    ]
 
 
 @pytest.mark.parametrize("positions", [nominal(), [None] * 6, [*nominal()[:3], None, None, None]])
@@ -67,20 +69,20 @@ def test_an_unmatched_tile_stays_at_its_label_even_if_the_labels_are_mirrored(
     stitching = stitch([*textures, stranger], [*nominal(signs), its_label])
     first, *_, last = stitching.layout.tiles
     assert stitching.mirrored.tolist() == list(signs)
-    assert last.placement is Placement.NOMINAL
+    assert last.placement is PositionSource.NOMINAL
     assert (last.centre - first.centre) / RTX1_PX_PER_DEG == pytest.approx((2.7, 0), abs=0.2)
 
 
 def test_a_tile_with_no_match_and_no_label_lies_beside_the_montage(textures, stranger):
     layout = stitch([stranger, *textures], [None, *nominal()]).layout
-    assert layout.tiles[0].placement is Placement.UNKNOWN
+    assert layout.tiles[0].placement is PositionSource.UNKNOWN
     assert layout.covers(layout.tiles[0].outline).max() == 1
 
 
 def test_one_tile_is_its_own_montage_and_two_strangers_are_none(textures, stranger):
-    assert stitch([stranger], [None]).layout.tiles[0].placement is Placement.MATCHED
+    assert stitch([stranger], [None]).layout.tiles[0].placement is PositionSource.MATCHED
     pair = stitch([stranger, textures[0]], [None, None]).layout
-    assert {tile.placement for tile in pair.tiles} == {Placement.UNKNOWN}
+    assert {tile.placement for tile in pair.tiles} == {PositionSource.UNKNOWN}
 
 
 def test_too_many_tiles_are_refused(stranger):

@@ -25,7 +25,7 @@ def test_erasing_leaves_no_trace_of_one_subject_and_all_of_another(actor, store)
     drain(store, workers=0)
     subjects.set_factors(actor, visit.id, {"axial_length_mm": 25})
     analyses.analyse_image(actor, image.id)  # This leaves the earlier result's files behind.
-    cached = erasable_cache(1)(lambda: images.load_image(actor, image.id))
+    cached = erasable_cache(1)(lambda: images.load_original(actor, image.id))
     cached()
 
     records.erase(actor, Subject, visit.subject_id)

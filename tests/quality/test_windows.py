@@ -9,7 +9,7 @@ from aocore.image import RetinalImage
 from aocore.quality import survey as survey_module
 from aocore.quality.details import window_details
 from aocore.quality.model import GradingModel, shipped_model
-from aocore.quality.survey import Survey, survey_image
+from aocore.quality.survey import NetworkOutput, run_grading_network
 from aocore.quality.windows import DENSITY_COLUMNS, Missing, count_cones, measure_windows
 from aocore.simulation.camera import Camera, photograph, random_psf
 from aocore.simulation.retina import TYPICAL_LOOK, Lesion, grow_retina
@@ -33,7 +33,7 @@ def shoot(rms_um=0.05, noise=0.02, lesions=(), vessels=(), **look):
 
 
 def survey_of(pixels):
-    return survey_image(RetinalImage.from_array(pixels, SCALE))
+    return run_grading_network(RetinalImage.from_array(pixels, SCALE))
 
 
 @pytest.fixture(scope="module")
@@ -115,19 +115,21 @@ def test_a_large_image_is_surveyed_in_blocks_without_seams(good, monkeypatch):
 
 
 def test_a_stored_survey_and_model_measure_alike(good):
-    survey, model = survey_of(good[0]), shipped_model()
-    stored = Survey.from_arrays(survey.to_arrays())
+    network_output, model = survey_of(good[0]), shipped_model()
+    stored = NetworkOutput.from_arrays(network_output.to_arrays())
     assert measure_windows(stored, GRID, GradingModel.from_json(model.to_json())).equals(
-        measure_windows(survey, GRID)
+        measure_windows(network_output, GRID)
     )
 
 
 def test_details_agree_with_the_pitch_and_keep_to_known_units(good):
     image = RetinalImage.from_array(good[0], Scale(0.7726))
-    survey = survey_image(image)
-    measured, outside = (row for _, row in measure_windows(survey, [[160, 160], [0, 0]]).iterrows())
-    details = window_details(image, survey, measured).set_index("metric")
+    network_output = run_grading_network(image)
+    measured, outside = (
+        row for _, row in measure_windows(network_output, [[160, 160], [0, 0]]).iterrows()
+    )
+    details = window_details(image, network_output, measured).set_index("metric")
     assert set(details.unit) == {"", "µm", "µm²", "per mm²"}
     assert details.value["Inter-cell distance"] == pytest.approx(8, rel=0.08)
     assert details.value["Spacing from Yellott's ring"] == pytest.approx(8, rel=0.15)
-    assert window_details(image, survey, outside).empty
+    assert window_details(image, network_output, outside).empty

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from sqlalchemy import select
 
 from aocore.services.studies.agreement import study_agreement
-from aocore.store.grading_tables import Grade, Turn, WindowPicture
+from aocore.store.grading_tables import Grade, GradingAssignment, WindowPicture
 from tests.fixtures.browser import settle
 from tests.fixtures.grading import GRADERS, add_visits, start_study
 
@@ -133,7 +133,9 @@ def test_fast_doubled_and_unsent_presses_land_on_the_window_shown(actor, store, 
     saved(page, "22 of 30 done")
     assert shown_window(page, store) == next_window
     with store.read() as db:
-        standing = select(Turn.window_id, Turn.category).where(Turn.category.is_not(None))
+        standing = select(GradingAssignment.window_id, GradingAssignment.category).where(
+            GradingAssignment.category.is_not(None)
+        )
         assert dict(db.execute(standing).all()) == meant
         assert len(db.scalars(select(Grade)).all()) == 22 + 2  # With the undone one and its undo.
 

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from aocore import palette
 from aocore.errors import InputError, StoreError
 from aocore.io.images import png_bytes, read_picture
-from aocore.montage.layout import Placement
+from aocore.montage.layout import PositionSource
 from aocore.services import demo
 from aocore.services.analyse.analyses import resume
 from aocore.services.auth.access import local_actor
@@ -33,7 +33,7 @@ from aocore.simulation.sitting import lose_cones
 from aocore.store.tables import AuditEntry, Image
 from aocore.visit.bands import published_band
 from aocore.visit.change import Outcome
-from aocore.visit.findings import PER_MM2, Look, looks
+from aocore.visit.findings import PER_MM2, WindowStatus, looks
 from tests.fixtures.visits import STRIP, import_visit, strip_retina, write_visit
 
 RIGHT, LATER, LEFT = 1, 2, 3
@@ -70,25 +70,25 @@ def rebuild(actor, visit_id):
 
 @pytest.mark.parametrize("visit_id", [RIGHT, LEFT])
 def test_a_temporal_lesion_is_temporal_in_either_eye(actor, visit_id):
-    reading = reading_of(actor, visit_id)
-    assert reading.loci.loc["3T", "measurable"] == 0
-    assert reading.loci.loc["3T", "no_cones"] >= 3
-    assert reading.loci.loc["3N", ["measurable", "no_cones"]].tolist() == [5, 0]
-    assert reading.loci.loc["3N", "density"] == pytest.approx(25_000, rel=0.15)
-    shares = reading.quadrants[Look.NO_CONES.value]
+    summary = reading_of(actor, visit_id)
+    assert summary.loci.loc["3T", "measurable"] == 0
+    assert summary.loci.loc["3T", "no_cones"] >= 3
+    assert summary.loci.loc["3N", ["measurable", "no_cones"]].tolist() == [5, 0]
+    assert summary.loci.loc["3N", "density"] == pytest.approx(25_000, rel=0.15)
+    shares = summary.quadrants[WindowStatus.NO_CONES.value]
     assert shares["temporal"] > 0.1 > 2 * shares["nasal"]
 
 
 def test_every_window_has_a_density_or_a_reason_and_the_fovea_is_not_called_disease(actor):
-    reading = reading_of(actor, RIGHT)
-    windows = reading.windows
+    summary = reading_of(actor, RIGHT)
+    windows = summary.windows
     assert len(windows) == 205
     assert (windows["density_per_mm2"].isna() == windows["missing_reason"].notna()).all()
     assert windows.query("eccentricity_deg < 2")["cone_count"].isna().all()
     assert set(windows.query("locus == '9T'")["missing_reason"]) == {"not imaged"}
-    assert reading.loci.loc["0", ["imaged", "no_cones"]].tolist() == [5, 0]
-    assert "not confirmed" in reading.fovea
-    assert any("Orientation unconfirmed" in caution for caution in reading.cautions)
+    assert summary.loci.loc["0", ["imaged", "no_cones"]].tolist() == [5, 0]
+    assert "not confirmed" in summary.fovea
+    assert any("Orientation unconfirmed" in caution for caution in summary.cautions)
 
 
 def test_the_report_is_one_page_that_shows_the_lesion_and_no_identity(actor):
@@ -98,7 +98,7 @@ def test_the_report_is_one_page_that_shows_the_lesion_and_no_identity(actor):
     for said in ("S0001", r"$\frac$ **x**", "not a medical device", "Orientation unconfirmed"):
         assert said in text
     assert "DEMO01" not in text
-    purple = palette.rgb(Look.NO_CONES.colour)
+    purple = palette.rgb(WindowStatus.NO_CONES.colour)
     pictures = [np.asarray(picture.image.convert("RGB")) for picture in page.images]
     assert max((picture == purple).all(axis=-1).sum() for picture in pictures) > 1000
 
@@ -109,9 +109,9 @@ def test_a_moved_fovea_moves_the_windows_and_outlives_a_new_stitching(actor):
     assert window_of(actor, "4T")["cause"] == "no-cones"
     erase(actor, Image, visit_state(actor, RIGHT).tile_ids[0])
     rebuild(actor, RIGHT)
-    reading = reading_of(actor, RIGHT)
-    assert f"confirmed by {actor.name}; 1.0° from fixation" in reading.fovea
-    assert reading.loci.loc["4T", "no_cones"] >= 3
+    summary = reading_of(actor, RIGHT)
+    assert f"confirmed by {actor.name}; 1.0° from fixation" in summary.fovea
+    assert summary.loci.loc["4T", "no_cones"] >= 3
     montage.reset_fovea(actor, RIGHT)
     assert reading_of(actor, RIGHT).loci.loc["3T", "no_cones"] >= 3
 
@@ -195,10 +195,10 @@ def test_swapping_the_sites_labels_swaps_the_sides(actor):
             erase(actor, Image, image_id)
     montage.confirm_orientation(actor, False, True)
     drain(actor.store, workers=0)
-    reading = reading_of(actor, RIGHT)
-    assert reading.loci.loc["3N", "no_cones"] >= 3
-    assert reading.loci.loc["3T", "measurable"] == 5
-    assert [caution[:24] for caution in reading.cautions] == ["The overlaps run against"]
+    summary = reading_of(actor, RIGHT)
+    assert summary.loci.loc["3N", "no_cones"] >= 3
+    assert summary.loci.loc["3T", "measurable"] == 5
+    assert [caution[:24] for caution in summary.cautions] == ["The overlaps run against"]
     assert stored_windows(actor, LEFT).empty
 
 
@@ -217,13 +217,13 @@ def test_an_unmatched_tile_is_flagged_and_stays_where_it_is_nudged(actor, tmp_pa
         return tile.placement, (tile.centre - state.fixation_xy) / 375
 
     add_stranger(6.0)
-    assert place_deg() == (Placement.NOMINAL, pytest.approx((6, 0), abs=0.1))
+    assert place_deg() == (PositionSource.NOMINAL, pytest.approx((6, 0), abs=0.1))
     said = "1 of 11. Measured on them, so at approximate places: 6N."
     assert any(said in caution for caution in reading_of(actor, RIGHT).cautions)
     tile_ids = visit_state(actor, RIGHT).tile_ids
     montage.nudge_tile(actor, RIGHT, tile_ids[10], (375, -375))
     add_stranger(9.0)
-    assert place_deg() == (Placement.NUDGED, pytest.approx((7, -1), abs=0.1))
+    assert place_deg() == (PositionSource.NUDGED, pytest.approx((7, -1), abs=0.1))
     with pytest.raises(InputError, match="did not match"):
         montage.nudge_tile(actor, RIGHT, tile_ids[0], (1, 1))
 
@@ -236,9 +236,9 @@ def test_tiles_with_no_match_and_no_position_give_no_numbers(actor, tmp_path):
     form = {"patient_id": "DEMO01", "eye": "OD", "visit_date": dt.date(2026, 1, 1)}
     visit_id = import_visit(actor, tmp_path / "in", **form)
     montage.confirm_fovea(actor, visit_id, (-600.0, 150.0))
-    reading = reading_of(actor, visit_id)
-    assert set(reading.windows["missing_reason"]) == {"not imaged"}
-    assert reading.quadrants is None
+    summary = reading_of(actor, visit_id)
+    assert set(summary.windows["missing_reason"]) == {"not imaged"}
+    assert summary.quadrants is None
     assert visit_report(actor, visit_id, published_band(PER_MM2)).startswith(b"%PDF")
     with pytest.raises(InputError, match="no montage of tiles that match"):
         compare_visits(actor, visit_state(actor, RIGHT), visit_state(actor, visit_id))
@@ -271,11 +271,11 @@ def test_a_ready_made_montage_is_measured_once_its_fovea_is_clicked(actor, tmp_p
     visit_id = import_visit(actor, tmp_path / "in", **form)
     assert reading_of(actor, visit_id).fovea == "The fovea has not been placed."
     montage.confirm_fovea(actor, visit_id, tuple(overview.anatomy.fovea_xy))
-    reading = reading_of(actor, visit_id)
-    assert reading.overview.layout.shape == read_picture(tmp_path / "in" / "montage.png").shape
-    assert reading.loci.loc["3T", "no_cones"] >= 3
+    summary = reading_of(actor, visit_id)
+    assert summary.overview.layout.shape == read_picture(tmp_path / "in" / "montage.png").shape
+    assert summary.loci.loc["3T", "no_cones"] >= 3
     on_tiles = reading_of(actor, RIGHT).loci.loc["3N", "density"]
-    assert reading.loci.loc["3N", "density"] == pytest.approx(on_tiles, rel=0.06)
+    assert summary.loci.loc["3N", "density"] == pytest.approx(on_tiles, rel=0.06)
 
 
 def test_two_subjects_make_no_band(actor):
@@ -325,9 +325,9 @@ def test_a_window_overruled_to_2_is_given_no_cause(actor):
     window_edits.overrule_grade(
         actor, Box.of(stored_windows(actor, RIGHT).query("cone_count > 0").iloc[0]), 2
     )
-    assert (looks(stored_windows(actor, RIGHT)) == Look.OVERRULED).sum() == 1
+    assert (looks(stored_windows(actor, RIGHT)) == WindowStatus.OVERRULED).sum() == 1
     pdf = PdfReader(io.BytesIO(visit_report(actor, RIGHT, published_band(PER_MM2))))
-    assert Look.OVERRULED.value in pdf.pages[0].extract_text()
+    assert WindowStatus.OVERRULED.value in pdf.pages[0].extract_text()
 
 
 def test_cone_metrics_are_exported_for_the_windows_with_a_density(actor):

@@ -16,7 +16,7 @@ from aocore.image import RetinalImage
 from aocore.inference import model_sha256
 from aocore.io import loading
 from aocore.quality.model import GradingModel, shipped_model
-from aocore.quality.survey import SURVEY_FILE, Survey
+from aocore.quality.survey import SURVEY_FILE, NetworkOutput
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.jobs.job_queue import JobRun, background, enqueue_each, job, visit_changed
 from aocore.services.visits.orientation import site_orientation
@@ -38,7 +38,7 @@ _ACTIVE_MODEL = "grading_model"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class AnalysisInputs:
     """Everything in the store that an image's analysis depends on."""
 
     sha256: str
@@ -132,21 +132,21 @@ def analyse_image(actor: Actor, image_id: int) -> None:
         with actor.store.read() as db:
             if db.scalar(select(Image.id).where(Image.id == image_id, _lacks_analysis())) is None:
                 return
-        recipe = recipe_of(actor, image_id)
+        inputs = analysis_inputs(actor, image_id)
         outcome: tuple[Analysis, bytes, bytes] | InputError
         try:
             analysis = analyse(
-                recipe.original(actor.store),
-                recipe.settings,
-                centre_deg=recipe.centre_deg,
-                model=recipe.model,
+                inputs.original(actor.store),
+                inputs.settings,
+                centre_deg=inputs.centre_deg,
+                model=inputs.model,
             )
             restoration = analysis_files.pack_restoration(analysis.restoration)
             outcome = analysis, analysis_files.pack_results(analysis), restoration
         except InputError as error:
             outcome = error
         with actor.store.write() as db:
-            if recipe_of(actor, image_id) != recipe:
+            if analysis_inputs(actor, image_id) != inputs:
                 continue  # Someone corrected the axial length, say, in the meantime.
             image = db.get_one(Image, image_id)
             db.execute(delete(StoredAnalysis).filter_by(image_id=image_id))
@@ -178,9 +178,9 @@ def require_current(actor: Actor, image_id: int) -> StoredAnalysis:
 
 
 @runs(Permission.VIEW_RESULTS)
-def load_survey(actor: Actor, image_id: int) -> Survey:
+def load_survey(actor: Actor, image_id: int) -> NetworkOutput:
     row = stored_analysis(actor, image_id)
-    return Survey.from_arrays(_arrays(actor, row, row.results_file))
+    return NetworkOutput.from_arrays(_arrays(actor, row, row.results_file))
 
 
 @runs(Permission.VIEW_RESULTS)
@@ -203,14 +203,14 @@ def load_analysis(actor: Actor, image_id: int) -> Analysis:
 
 
 @reads(Permission.VIEW_RESULTS)
-def recipe_of(call: Call, image_id: int) -> Recipe:
+def analysis_inputs(call: Call, image_id: int) -> AnalysisInputs:
     image = call.get(Image, image_id)
     visit = call.db.get(Visit, image.visit_id) if image.visit_id else None
     eye, centre_deg = visit.eye if visit else image.eye, None
     if eye and image.fixation_deg:
         x, y = site_orientation(call).in_fundus_view(image.fixation_deg, eye)
         centre_deg = (x, y)
-    return Recipe(
+    return AnalysisInputs(
         image.sha256,
         image.um_per_px,
         image.px_per_deg,

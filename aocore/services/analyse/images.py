@@ -124,9 +124,9 @@ def correct_image(actor: Actor, image_id: int, facts: ImageFacts) -> bool:
 
 
 @runs(Permission.VIEW_RESULTS)
-def load_image(actor: Actor, image_id: int) -> RetinalImage:
+def load_original(actor: Actor, image_id: int) -> RetinalImage:
     """The original, at the scale that now holds for it."""
-    return analyses.recipe_of(actor, image_id).original(actor.store)
+    return analyses.analysis_inputs(actor, image_id).original(actor.store)
 
 
 @reads(Permission.VIEW_RESULTS)

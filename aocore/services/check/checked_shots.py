@@ -23,8 +23,7 @@ from aocore.quality.coverage import (
 )
 from aocore.quality.verdict import DEFAULT_KEEP_SHARE, Decision, Problem, Verdict
 from aocore.services.analyse.analyses import analyse_image, load_analysis
-from aocore.services.analyse.images import ImageFacts, add_image, get_image
-from aocore.services.analyse.images import load_image as load_stored_image
+from aocore.services.analyse.images import ImageFacts, add_image, get_image, load_original
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.intake.folders import allowed_folder
 from aocore.services.intake.importing import import_file
@@ -50,7 +49,7 @@ class CheckSettings:
 
 
 @dataclass(frozen=True)
-class Shot:
+class JudgedShot:
     number: int
     """Its place in the sitting, from 1."""
     image: Image
@@ -61,8 +60,8 @@ class Shot:
 class Sitting:
     """The latest shot with the others of its visit. A dropped file may have no visit."""
 
-    latest: Shot
-    repeats: list[Shot]
+    latest: JudgedShot
+    repeats: list[JudgedShot]
     """The shots of the latest one's place, best first."""
     visit: Visit | None
     subject_code: str | None
@@ -117,7 +116,7 @@ def check_shot(
     analyse_image(actor, added.image_id)
     image, analysis = get_image(actor, added.image_id), load_analysis(actor, added.image_id)
     verdict = judge(
-        lambda: load_stored_image(actor, image.id),
+        lambda: load_original(actor, image.id),
         analysis,
         aimed_at_vessels=image.kind == ImageKind.VESSELS,
         keep_share=check_settings(actor).keep_share,
@@ -152,7 +151,8 @@ def sitting_of(call: Call, image_id: int) -> Sitting:
         .order_by(Image.taken_at, Image.id)
     ).all()
     shots = [
-        Shot(number, row.Image, _verdict(row.CheckedShot)) for number, row in enumerate(rows, 1)
+        JudgedShot(number, row.Image, _verdict(row.CheckedShot))
+        for number, row in enumerate(rows, 1)
     ]
     latest = next(shot for shot in shots if shot.image.id == image_id)
     repeats = [shot for shot in shots if shot is latest or _are_repeats(shot, latest)]
@@ -184,7 +184,7 @@ def _verdict(row: CheckedShot) -> Verdict:
     return Verdict(Decision(row.decision), row.usable_share, row.strehl, problem)
 
 
-def _are_repeats(one: Shot, other: Shot) -> bool:
+def _are_repeats(one: JudgedShot, other: JudgedShot) -> bool:
     here, there = one.image.fixation_deg, other.image.fixation_deg
     if here is None or there is None or None in (one.image.focus, other.image.focus):
         return False

@@ -16,7 +16,7 @@ from aocore.io.folders import files_in, select_images
 from aocore.io.names import Patient
 from aocore.io.placements import (
     Details,
-    Placement,
+    FilePlacement,
     check_image_sheet,
     place_files,
     read_image_sheet,
@@ -72,7 +72,7 @@ class ImportRequest:
 @dataclass(frozen=True, repr=False)
 class ImportPlan:
     files: Mapping[PurePath, Source]
-    placed: list[Placement]
+    placed: list[FilePlacement]
     unplaced: list[PurePath]
     subject_sheet: SubjectSheet
     notes: list[str]
@@ -84,7 +84,7 @@ class ImportPlan:
 
 
 @dataclass(frozen=True, eq=False)
-class Preview:
+class ImportPreview:
     """`visits` has a row for each eye of each subject on each date."""
 
     visits: pd.DataFrame
@@ -102,7 +102,7 @@ def folder_files(actor: Actor, folder: Path) -> dict[PurePath, Source]:
 
 
 @runs(Permission.IMPORT)
-def preview(actor: Actor, plan: ImportPlan) -> Preview:
+def preview(actor: Actor, plan: ImportPlan) -> ImportPreview:
     """The subjects and visits that the files would join or start."""
     with actor.store.read() as db:
         # Otherwise typing an ID would tell a researcher its study code.
@@ -139,7 +139,7 @@ def preview(actor: Actor, plan: ImportPlan) -> Preview:
         subjects.note_identities_seen(actor, "import preview")
     else:
         table = table.drop(columns=IDENTITY_COLUMNS, errors="ignore")
-    return Preview(
+    return ImportPreview(
         visits=table
         if plan.subject_sheet
         else table.drop(columns="Axial length (mm)", errors="ignore"),
@@ -149,7 +149,7 @@ def preview(actor: Actor, plan: ImportPlan) -> Preview:
     )
 
 
-def _subjects_by_key(placed: list[Placement]) -> dict[VisitKey, set[int | None]]:
+def _subjects_by_key(placed: list[FilePlacement]) -> dict[VisitKey, set[int | None]]:
     found = defaultdict(set)
     for (subject, _, eye, day), files in _group(placed, Roster()).items():
         for file in files:
@@ -159,8 +159,8 @@ def _subjects_by_key(placed: list[Placement]) -> dict[VisitKey, set[int | None]]
 
 
 def _group(
-    placed: list[Placement], roster: Roster
-) -> dict[tuple[int | None, int | None, str, dt.date], list[Placement]]:
+    placed: list[FilePlacement], roster: Roster
+) -> dict[tuple[int | None, int | None, str, dt.date], list[FilePlacement]]:
     """Files by subject (negative if new), sitting, eye and date, as the import will match them."""
     visits = defaultdict(list)
     shots_by_day: dict[dt.date, list[tuple[dt.datetime, str, int | None]]] = defaultdict(list)

@@ -15,7 +15,7 @@ from aocore.errors import InputError
 from aocore.io.images import read_picture, read_shape
 from aocore.io.loading import camera_px_per_deg, load_image
 from aocore.io.pieces import MONTAGE_MIN_SIDE_PX, cut_pieces
-from aocore.io.placements import Details, Placement, place_files
+from aocore.io.placements import Details, FilePlacement, place_files
 from aocore.io.sources import Source, bytes_of, sha256_of
 from aocore.optics.magnification import resolve_scale
 from aocore.restoration.frames import describe_frames
@@ -103,7 +103,7 @@ def analysis_problems(call: Call, visit_ids: list[int]) -> list[str]:
 @dataclass(frozen=True)
 class _Adder:
     actor: Actor
-    placement: Placement
+    placement: FilePlacement
     sheet: SubjectSheet = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # With no patient and no time of day, files are known to belong together within one import only.

@@ -155,7 +155,7 @@ def results_zip(actor: Actor, names: Mapping[int, str]) -> bytes:
             row = images.get_image(actor, image_id)
             analyses.require_current(actor, image_id)
             analysis = analyses.load_analysis(actor, image_id)
-            image = images.load_image(actor, image_id)
+            image = images.load_original(actor, image_id)
         except InputError as error:
             rows.append(results.error_row(name, str(error)))
             continue

@@ -23,18 +23,18 @@ _ONE_LOOK = dt.timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Factor:
+class PatientFactor:
     label: str
     lowest: float
     highest: float
 
 
 FACTORS = {
-    "age": Factor("Age (years)", 0, 120),
-    "axial_length_mm": Factor("Axial length (mm)", *AXIAL_LENGTH_RANGE_MM),
-    "spherical_equivalent_d": Factor("Spherical equivalent (D)", -35, 25),
-    "acuity_letters": Factor("Acuity (letters)", 0, 100),
-    "bcea63_deg2": Factor("BCEA63 (deg²)", 0, 500),
+    "age": PatientFactor("Age (years)", 0, 120),
+    "axial_length_mm": PatientFactor("Axial length (mm)", *AXIAL_LENGTH_RANGE_MM),
+    "spherical_equivalent_d": PatientFactor("Spherical equivalent (D)", -35, 25),
+    "acuity_letters": PatientFactor("Acuity (letters)", 0, 100),
+    "bcea63_deg2": PatientFactor("BCEA63 (deg²)", 0, 500),
 }
 
 

@@ -13,7 +13,7 @@ from aocore.io.placements import EYES, VISIT_COLUMNS
 from aocore.io.results import zip_bytes
 from aocore.io.sources import Source
 from aocore.io.spreadsheets import csv_bytes
-from aocore.io.tables import Table, read_table
+from aocore.io.tables import Sheet, read_table
 from aocore.quality.categories import Category
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.studies.study_setup import enrol, require_unmasked
@@ -21,10 +21,10 @@ from aocore.store.grading_queries import reference_status
 from aocore.store.grading_tables import (
     Adjudication,
     Grade,
+    GradingAssignment,
     Panelist,
     Study,
     StudyWindow,
-    Turn,
     WindowPicture,
 )
 from aocore.store.tables import Identity, Visit
@@ -76,7 +76,7 @@ def import_grades(actor: Actor, study_id: int, source: Source) -> SheetImport:
 def _save(
     call: Call,
     study_id: int,
-    table: Table,
+    table: Sheet,
     graders: Sequence[str | None],
     categories: Sequence[int | None],
 ) -> SheetImport:
@@ -85,7 +85,7 @@ def _save(
     window_ids = _windows_of_rows(call, study, table)
     status = reference_status(call.db, study_id)
     adjudicated = status.category[status.basis == Basis.ADJUDICATED].to_dict()
-    queues: dict[str, dict[int, Turn]] = {}
+    queues: dict[str, dict[int, GradingAssignment]] = {}
     added = 0
     rows = enumerate(zip(window_ids, graders, categories, strict=True))
     for index, (window_id, grader, category) in rows:
@@ -119,7 +119,7 @@ def _code(study: Study, window_id: int) -> str:
     return f"w{study.key[:4]}-{window_id}"
 
 
-def _windows_of_rows(call: Call, study: Study, table: Table) -> list[int]:
+def _windows_of_rows(call: Call, study: Study, table: Sheet) -> list[int]:
     known: dict[Hashable, set[int]] = defaultdict(set)
     keys: Sequence[Hashable]
     if all(map(table.has, PLACE_COLUMNS)):
@@ -155,14 +155,16 @@ def _windows_of_rows(call: Call, study: Study, table: Table) -> list[int]:
     return [min(known[key]) for key in keys]
 
 
-def _folded(table: Table, column: str) -> list[str]:
+def _folded(table: Sheet, column: str) -> list[str]:
     return [str(text).casefold() for text in table.text(column, required=True)]
 
 
-def _queue_of(call: Call, study: Study, grader: str) -> dict[int, Turn]:
+def _queue_of(call: Call, study: Study, grader: str) -> dict[int, GradingAssignment]:
     """A grader's first showings by window. A new name joins the study."""
     panel = call.db.scalars(select(Panelist).filter_by(study_id=study.id)).all()
     panelist = next((p for p in panel if p.name.casefold() == grader.casefold()), None)
     panelist = panelist or enrol(call, study, grader, 0, np.random.default_rng())
-    turns = call.db.scalars(select(Turn).filter_by(panelist_id=panelist.id, is_repeat=False))
+    turns = call.db.scalars(
+        select(GradingAssignment).filter_by(panelist_id=panelist.id, is_repeat=False)
+    )
     return {turn.window_id: turn for turn in turns}

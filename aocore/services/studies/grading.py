@@ -17,10 +17,10 @@ from aocore.store.grading_queries import reference_status
 from aocore.store.grading_tables import (
     Adjudication,
     Grade,
+    GradingAssignment,
     Panelist,
     Study,
     StudyWindow,
-    Turn,
     WindowPicture,
 )
 from aocore.studies.reference import Basis
@@ -65,7 +65,9 @@ class Answer:
 @reads(Permission.GRADE)
 def my_studies(call: Call) -> dict[int, str]:
     """Names by id of the studies this person grades in, unfinished ones first."""
-    unfinished = exists().where(Turn.panelist_id == Panelist.id, Turn.category.is_(None))
+    unfinished = exists().where(
+        GradingAssignment.panelist_id == Panelist.id, GradingAssignment.category.is_(None)
+    )
     studies = (
         select(Study)
         .join(Panelist)
@@ -79,18 +81,28 @@ def my_studies(call: Call) -> dict[int, str]:
 def my_deck(call: Call, study_id: int) -> Deck | None:
     """None while the pictures are still being cut."""
     panelist = _me(call, study_id)
-    mine = Turn.panelist_id == panelist.id
-    cards = select(Turn.id, WindowPicture.png, Turn.category).where(mine)
-    cards = cards.outerjoin(WindowPicture, WindowPicture.window_id == Turn.window_id)
-    ahead = cards.where(Turn.category.is_(None)).order_by(Turn.id).limit(CARDS_AHEAD)
+    mine = GradingAssignment.panelist_id == panelist.id
+    cards = select(GradingAssignment.id, WindowPicture.png, GradingAssignment.category).where(mine)
+    cards = cards.outerjoin(WindowPicture, WindowPicture.window_id == GradingAssignment.window_id)
+    ahead = (
+        cards.where(GradingAssignment.category.is_(None))
+        .order_by(GradingAssignment.id)
+        .limit(CARDS_AHEAD)
+    )
     # Grades from a sheet are not for undoing: their windows were never on this screen.
-    pressed = exists().where(Grade.turn_id == Turn.id, Grade.answer_id.is_not(None))
-    latest = select(Turn.id).where(mine, Turn.category.is_not(None), pressed)
-    behind = cards.where(Turn.id.in_(latest.order_by(Turn.id.desc()).limit(CARDS_BEHIND)))
-    rows = [*call.db.execute(behind.order_by(Turn.id)), *call.db.execute(ahead)]
+    pressed = exists().where(Grade.turn_id == GradingAssignment.id, Grade.answer_id.is_not(None))
+    latest = select(GradingAssignment.id).where(
+        mine, GradingAssignment.category.is_not(None), pressed
+    )
+    behind = cards.where(
+        GradingAssignment.id.in_(latest.order_by(GradingAssignment.id.desc()).limit(CARDS_BEHIND))
+    )
+    rows = [*call.db.execute(behind.order_by(GradingAssignment.id)), *call.db.execute(ahead)]
     if any(row.png is None for row in rows):
         return None
-    done, total = call.db.execute(select(func.count(Turn.category), func.count()).where(mine)).one()
+    done, total = call.db.execute(
+        select(func.count(GradingAssignment.category), func.count()).where(mine)
+    ).one()
     key = f"grade-{call.get(Study, study_id).key}-{panelist.id}"
     return Deck(key, [Card(*row) for row in rows], done, total)
 
@@ -100,7 +112,7 @@ def save_grades(call: Call, study_id: int, answers: Sequence[Answer]) -> None:
     panelist = _me(call, study_id)
     call.about(f"study {study_id}")
     for answer in answers:
-        turn = call.db.get(Turn, answer.token)
+        turn = call.db.get(GradingAssignment, answer.token)
         if turn is None or call.db.scalar(select(Grade.id).filter_by(answer_id=answer.id)):
             continue  # Its subject has been erased, or it is saved already.
         if turn.panelist_id != panelist.id:
@@ -129,10 +141,14 @@ def disputed_deck(call: Call, study_id: int) -> Deck | None:
         if picture is None:
             return None
         votes = (
-            select(Turn.category, func.group_concat(Panelist.name, ", "))
+            select(GradingAssignment.category, func.group_concat(Panelist.name, ", "))
             .join(Panelist)
-            .where(Turn.window_id == window_id, ~Turn.is_repeat, ~Panelist.withdrawn)
-            .group_by(Turn.category)
+            .where(
+                GradingAssignment.window_id == window_id,
+                ~GradingAssignment.is_repeat,
+                ~Panelist.withdrawn,
+            )
+            .group_by(GradingAssignment.category)
         )
         names = {category: names for category, names in call.db.execute(votes) if category}
         cards.append(Card(window_id, picture.png, settled.get(window_id), names))

@@ -15,10 +15,10 @@ from aocore.store.grading_queries import reference_status
 from aocore.store.grading_tables import (
     Adjudication,
     Grade,
+    GradingAssignment,
     Panelist,
     Study,
     StudyWindow,
-    Turn,
 )
 from aocore.store.tables import Subject, Visit
 from aocore.store.visit_tables import ProtocolWindow
@@ -112,10 +112,13 @@ def list_studies(call: Call) -> dict[int, str]:
 
 @reads(Permission.VIEW_RESULTS)
 def study_status(call: Call, study_id: int) -> StudyStatus:
-    counts = (func.count(Turn.category).label("done"), func.count(Turn.id).label("total"))
+    counts = (
+        func.count(GradingAssignment.category).label("done"),
+        func.count(GradingAssignment.id).label("total"),
+    )
     panel = (
         select(Panelist.name, Panelist.withdrawn, *counts)
-        .outerjoin(Turn)
+        .outerjoin(GradingAssignment)
         .where(Panelist.study_id == study_id)
         .group_by(Panelist.id)
     )
@@ -175,13 +178,15 @@ def enrol(
         for index, is_repeat in grading_order(len(window_ids), repeat_share, rng)
     ]
     if turns:
-        call.db.connection().execute(insert(Turn), turns)
+        call.db.connection().execute(insert(GradingAssignment), turns)
     return panelist
 
 
 def masked_studies(call: Call) -> list[int]:
     """The studies in which this person still has windows to grade."""
-    waiting = exists().where(Turn.panelist_id == Panelist.id, Turn.category.is_(None))
+    waiting = exists().where(
+        GradingAssignment.panelist_id == Panelist.id, GradingAssignment.category.is_(None)
+    )
     mine = select(Panelist.study_id).filter_by(name=call.name, withdrawn=False)
     return list(call.db.scalars(mine.where(waiting)))
 
@@ -195,7 +200,9 @@ def require_unmasked(call: Call, study_id: int) -> None:
 
 
 def _has_grades(call: Call, study_id: int) -> bool:
-    graded = select(Grade.id).join(Turn).join(Panelist).where(Panelist.study_id == study_id)
+    graded = (
+        select(Grade.id).join(GradingAssignment).join(Panelist).where(Panelist.study_id == study_id)
+    )
     ruled = select(Adjudication.id).join(StudyWindow).where(StudyWindow.study_id == study_id)
     return bool(call.db.scalar(select(graded.exists() | ruled.exists())))
 

@@ -28,7 +28,7 @@ def prepare_windows(run: JobRun, study_id: int) -> None:
     by_image = windows.groupby(["image_id", "size_px"])
     for index, ((image_id, size_px), boxes) in enumerate(by_image):
         run.progress(index / len(by_image), f"image {index + 1} of {len(by_image)}")
-        image = images.load_image(run, int(image_id))
+        image = images.load_original(run, int(image_id))
         centres_xy = boxes[["left_px", "top_px"]].to_numpy() + (size_px - 1) / 2
         pictures = window_pictures(image, centres_xy, size_px)
         evidence = Evidence.of(image, centres_xy, size_px)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from aocore.errors import InputError
 from aocore.quality.details import window_details
-from aocore.services.analyse.images import load_image
+from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.visits.protocol_windows import stored_windows, window_centres_of
 from aocore.services.visits.visit_state import visit_state
@@ -28,11 +28,15 @@ def cone_metrics(actor: Actor, visit_id: int) -> pd.DataFrame:
     windows[["x_px", "y_px"]] = window_centres_of(windows)
     rows = []
     for image_id, its_windows in windows.groupby("image_id"):
-        image, survey = load_image(actor, int(image_id)), edited_survey(actor, state, int(image_id))
+        image, network_output = (
+            load_original(actor, int(image_id)),
+            edited_survey(actor, state, int(image_id)),
+        )
         for _, window in its_windows.iterrows():
             place = window[_PLACE].tolist()
             rows += [
-                (state.code, *place, *row) for row in window_details(image, survey, window).values
+                (state.code, *place, *row)
+                for row in window_details(image, network_output, window).values
             ]
     actor.record("exported cone metrics", f"visit {visit_id}")
     return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(["visit_id", *BOX], int))

@@ -8,9 +8,9 @@ import pandas as pd
 from sqlalchemy import select
 
 from aocore.errors import InputError
-from aocore.montage.layout import Layout, Placement
+from aocore.montage.layout import Layout, PositionSource
 from aocore.registration import Pose, Texture, centre_of, image_texture
-from aocore.services.analyse.images import load_image
+from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs
 from aocore.services.caches import erasable_cache
 from aocore.services.visits.protocol_windows import sampler_of
@@ -108,7 +108,7 @@ def _measure(
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """A visit's windows at those centres, and the noise that its overlaps show."""
     # A tile that is only near its place could be compared with other retina.
-    sampler = replace(sampler_of(actor, state), placements=[Placement.MATCHED])
+    sampler = replace(sampler_of(actor, state), placements=[PositionSource.MATCHED])
     # The pieces of a ready-made montage overlap in the very same pixels, and show no noise.
     noise = None if state.is_ready_made else repeat_differences(sampler, anatomy)
     return sampler.protocol_windows(centres_xy), noise
@@ -121,7 +121,7 @@ def _align(actor: Actor, earlier: VisitState, later: VisitState) -> Pose:
 
     @cache
     def texture_of(image_id: int) -> Texture:
-        return image_texture(load_image(actor, image_id))
+        return image_texture(load_original(actor, image_id))
 
     def middle(state: VisitState) -> np.ndarray:
         return state.anatomy.fovea_xy if state.anatomy else centre_of(state.layout.shape)

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from aocore.errors import InputError, StoreError
-from aocore.montage.layout import Layout, Placement, Tile
+from aocore.montage.layout import Layout, PositionSource, Tile
 from aocore.montage.ranking import ranked
 from aocore.montage.stitching import check_tile_count, stitch
 from aocore.optics.magnification import nominal_px_per_deg
 from aocore.registration import Pose, Texture, image_texture
 from aocore.services.analyse.analyses import active_model, load_restored, load_survey, reanalyse
-from aocore.services.analyse.images import load_image
+from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.caches import erasable_cache
 from aocore.services.jobs.job_queue import JobRun, enqueue, job
@@ -26,7 +26,7 @@ from aocore.store.files import pack_arrays, unpack_arrays
 from aocore.store.grading_queries import graded_window_count
 from aocore.store.tables import Image, ImageKind
 from aocore.visit.fovea import FoveaSource, propose_fovea
-from aocore.visit.preview import Preview
+from aocore.visit.preview import TilePreview
 from aocore.visit.protocol import Orientation
 
 
@@ -54,7 +54,7 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
             run.progress(0.6 * done / len(members), f"tile {done + 1} of {len(members)}")
             results = members[image_id].analysis.results_file
             files[image_id] = PreviewFile(hashlib.sha256(data).hexdigest(), results)
-            previews[image_id] = Preview.from_arrays(unpack_arrays(data))
+            previews[image_id] = TilePreview.from_arrays(unpack_arrays(data))
             textures += filter(None, [texture])
             new_files.append(data)
 
@@ -113,7 +113,7 @@ def nudge_tile(actor: Actor, visit_id: int, image_id: int, by_xy: tuple[float, f
         if image_id not in state.unmatched:
             raise InputError("Only a tile that did not match can be moved.")
         pose = tiles[image_id].pose.shifted(by_xy)
-        tiles[image_id] = replace(tiles[image_id], pose=pose, placement=Placement.NUDGED)
+        tiles[image_id] = replace(tiles[image_id], pose=pose, placement=PositionSource.NUDGED)
         moved = replace(state, layout=Layout.enclosing(list(tiles.values())))
         if state.fovea is None or state.anatomy is None or state.fovea.image_id != image_id:
             return moved
@@ -145,7 +145,7 @@ def work_on_windows(call: Call, visit_id: int) -> str:
     return " ".join(f"{what}: {count}." for what, count in counts.items() if count)
 
 
-def load_preview(actor: Actor, state: VisitState, image_id: int) -> Preview:
+def load_preview(actor: Actor, state: VisitState, image_id: int) -> TilePreview:
     try:
         return _stored_preview(actor.store, state.previews[image_id].sha256)
     except StoreError:
@@ -157,8 +157,8 @@ def load_preview(actor: Actor, state: VisitState, image_id: int) -> Preview:
 
 
 @erasable_cache(maxsize=100)
-def _stored_preview(store: Store, sha256: str) -> Preview:
-    return Preview.from_arrays(unpack_arrays(store.files.read(sha256)))
+def _stored_preview(store: Store, sha256: str) -> TilePreview:
+    return TilePreview.from_arrays(unpack_arrays(store.files.read(sha256)))
 
 
 def _members(state: VisitState) -> dict[int, Analysed]:
@@ -196,9 +196,9 @@ def _prepare(
         and _intact(actor, stored.sha256)
     ):
         data = actor.store.files.read(stored.sha256)
-        return data, image_texture(load_image(actor, image_id)) if needs_texture else None
-    image, restored = load_image(actor, image_id), load_restored(actor, image_id)
-    preview = Preview.of(image, restored, load_survey(actor, image_id), active_model(actor))
+        return data, image_texture(load_original(actor, image_id)) if needs_texture else None
+    image, restored = load_original(actor, image_id), load_restored(actor, image_id)
+    preview = TilePreview.of(image, restored, load_survey(actor, image_id), active_model(actor))
     return pack_arrays(preview.to_arrays()), image_texture(image) if needs_texture else None
 
 
@@ -225,11 +225,18 @@ def _keeping_nudges(before: VisitState, after: VisitState) -> VisitState:
     """Put each tile that still does not match back where a person moved it."""
     old, new = (dict(zip(s.tile_ids, s.layout.tiles, strict=True)) for s in (before, after))
     common = [n for n in old if n in new]
-    anchors = [n for n in common if old[n].placement is new[n].placement is not Placement.UNKNOWN]
+    anchors = [
+        n for n in common if old[n].placement is new[n].placement is not PositionSource.UNKNOWN
+    ]
     shift_xy = np.median([new[n].centre - old[n].centre for n in anchors] or [(0, 0)], axis=0)
     for n in common:
-        if old[n].placement is Placement.NUDGED and new[n].placement is not Placement.MATCHED:
-            new[n] = replace(new[n], pose=old[n].pose.shifted(shift_xy), placement=Placement.NUDGED)
+        if (
+            old[n].placement is PositionSource.NUDGED
+            and new[n].placement is not PositionSource.MATCHED
+        ):
+            new[n] = replace(
+                new[n], pose=old[n].pose.shifted(shift_xy), placement=PositionSource.NUDGED
+            )
     return replace(after, layout=Layout.enclosing(list(new.values())))
 
 
@@ -239,11 +246,11 @@ def _fovea_is_settled(actor: Actor, state: VisitState) -> bool:
     return confirmed or bool(work_on_windows(actor, state.visit.id))
 
 
-def _automatic_fovea(state: VisitState, previews: Mapping[int, Preview]) -> Fovea | None:
+def _automatic_fovea(state: VisitState, previews: Mapping[int, TilePreview]) -> Fovea | None:
     px_per_deg, fixation_xy = nominal_px_per_deg(state.scale), state.fixation_xy
     positions_xy, counts = [np.empty((0, 2))], [np.empty(0)]
     for image_id, tile in zip(state.tile_ids, state.layout.tiles, strict=True):
-        if tile.placement is Placement.MATCHED:
+        if tile.placement is PositionSource.MATCHED:
             windows = previews[image_id].windows
             positions_xy.append(tile.to_frame(windows[["x_px", "y_px"]].to_numpy()))
             counts.append(windows["cone_count"].to_numpy())

@@ -14,7 +14,7 @@ from aocore.quality.lape import window_lape
 from aocore.registration import centre_of
 from aocore.restoration.measures import measure
 from aocore.services.analyse.analyses import active_model, load_restored, load_survey
-from aocore.services.analyse.images import load_image
+from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Call, Permission, reads
 from aocore.services.visits.visit_state import VisitState, visit_state, write_state
 from aocore.store.tables import ImageKind
@@ -89,8 +89,8 @@ def _measurer(actor: Actor, state: VisitState) -> Callable[[int, np.ndarray], pd
     survey_of = cache(partial(load_survey, actor))
 
     def measure_image(image_id: int, centres_xy: np.ndarray) -> pd.DataFrame:
-        survey, edits = survey_of(image_id), state.edits_of(image_id)
-        windows = measure_edited(survey, edits, centres_xy, model)
+        network_output, edits = survey_of(image_id), state.edits_of(image_id)
+        windows = measure_edited(network_output, edits, centres_xy, model)
         return windows.assign(image_id=image_id, model=model.name, model_sha256=model.sha256)
 
     return measure_image
@@ -133,7 +133,7 @@ def _cropped_windows(actor: Actor, state: VisitState) -> list[pd.DataFrame]:
 
 
 def _measure_pixels(actor: Actor, image_id: int, windows: pd.DataFrame) -> pd.DataFrame:
-    image, centres_xy = load_image(actor, image_id), window_centres_of(windows)
+    image, centres_xy = load_original(actor, image_id), window_centres_of(windows)
     before = measure(image, image.sensor, centres_xy)
     after = measure(image, replace(image, pixels=load_restored(actor, image_id)).sensor, centres_xy)
     values = (

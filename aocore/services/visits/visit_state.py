@@ -10,7 +10,7 @@ from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
 from aocore.geometry import Scale, ScaleSource
-from aocore.montage.layout import Layout, Placement, Tile
+from aocore.montage.layout import Layout, PositionSource, Tile
 from aocore.optics.magnification import nominal_px_per_deg
 from aocore.registration import Pose
 from aocore.services.auth.access import Call, Permission, reads
@@ -126,7 +126,7 @@ class VisitState:
     def unmatched(self) -> dict[int, Tile]:
         """By image id."""
         tiles = zip(self.tile_ids, self.layout.tiles, strict=True)
-        return {n: tile for n, tile in tiles if tile.placement is not Placement.MATCHED}
+        return {n: tile for n, tile in tiles if tile.placement is not PositionSource.MATCHED}
 
     def tile(self, number: int) -> Analysed:
         return self.images[self.tile_ids[number]]
@@ -156,7 +156,7 @@ class VisitState:
             - self.orientation.retinal_deg(label) * self.axes * nominal_px_per_deg(self.scale)
             for number, tile in enumerate(self.layout.tiles)
             if (label := self.tile(number).image.fixation_deg) is not None
-            and tile.placement is not Placement.UNKNOWN
+            and tile.placement is not PositionSource.UNKNOWN
         ]
         return np.median(spots, axis=0) if spots else None
 
@@ -186,7 +186,7 @@ def visit_state(call: Call, visit_id: int) -> VisitState:
         Tile(
             Pose(row.x_px, row.y_px, row.rotation_deg),
             images[row.image_id].shape,
-            Placement(row.placement),
+            PositionSource(row.placement),
             row.quality,
         )
         for row in rows

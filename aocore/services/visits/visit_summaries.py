@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from aocore.errors import InputError
 from aocore.geometry import ScaleSource
 from aocore.services.analyse.analyses import load_restored
-from aocore.services.analyse.images import load_image
+from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs
 from aocore.services.caches import erasable_cache
 from aocore.services.patients.subjects import FACTORS, describe_visit
@@ -23,13 +23,13 @@ from aocore.visit.bands import FEWEST_SUBJECTS_FOR_A_BAND, Band, site_band
 from aocore.visit.findings import PER_DEG2, PER_MM2, DensityUnit
 from aocore.visit.fovea import FoveaSource
 from aocore.visit.overview import Overview
-from aocore.visit.summary import Reading
+from aocore.visit.summary import VisitSummary
 
 NOT_CURRENT = "This visit's results are being brought up to date."
 
 
 @runs(Permission.VIEW_RESULTS)
-def read_visit(actor: Actor, state: VisitState) -> Reading:
+def read_visit(actor: Actor, state: VisitState) -> VisitSummary:
     if not state.is_current:
         raise InputError(NOT_CURRENT)
     visit, windows = state.visit, stored_windows(actor, state.visit.id)
@@ -42,7 +42,7 @@ def read_visit(actor: Actor, state: VisitState) -> Reading:
         for name, factor in FACTORS.items()
         if getattr(visit, name) is not None
     )
-    return Reading(
+    return VisitSummary(
         title=describe_visit(state.code, visit.eye, visit.date),
         facts=(*filter(None, [visit.group]), *factors),
         fovea=describe_fovea(state),
@@ -165,6 +165,6 @@ def montage_overview(actor: Actor, state: VisitState) -> Overview:
 
 @erasable_cache(maxsize=20)
 def _pixels(actor: Actor, image_id: int, restored: bool, _results_file: str) -> np.ndarray:
-    image = load_image(actor, image_id)
+    image = load_original(actor, image_id)
     pixels = load_restored(actor, image_id) if restored else image.pixels
     return np.where(image.covered, pixels, np.nan)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from aocore.errors import InputError
 from aocore.quality.categories import Category
-from aocore.quality.survey import Survey
+from aocore.quality.survey import NetworkOutput
 from aocore.services.analyse.analyses import load_survey
 from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.visits.protocol_windows import revise_visit
@@ -46,10 +46,12 @@ class Box:
 
 
 @runs(Permission.VIEW_RESULTS)
-def edited_survey(actor: Actor, state: VisitState, image_id: int) -> Survey:
-    survey = load_survey(actor, image_id)
-    cones_xy = edited_cones(survey.cones_xy, state.edits_of(image_id), survey.scale.um_per_px)
-    return replace(survey, cones_xy=cones_xy)
+def edited_survey(actor: Actor, state: VisitState, image_id: int) -> NetworkOutput:
+    network_output = load_survey(actor, image_id)
+    cones_xy = edited_cones(
+        network_output.cones_xy, state.edits_of(image_id), network_output.scale.um_per_px
+    )
+    return replace(network_output, cones_xy=cones_xy)
 
 
 @runs(Permission.EDIT_VISIT)
@@ -68,12 +70,16 @@ def vouch_for_marks(actor: Actor, box: Box) -> None:
 @runs(Permission.EDIT_VISIT)
 def toggle_cone(actor: Actor, state: VisitState, box: Box, point_xy: tuple[float, float]) -> None:
     """Remove the mark at a point, or if there is none add one."""
-    survey = edited_survey(actor, state, box.image_id)
-    there = nearest_cone(survey.cones_xy, point_xy, SAME_CONE_UM / survey.scale.um_per_px)
-    cone_xy = np.array(point_xy) if there is None else survey.cones_xy[there]
+    network_output = edited_survey(actor, state, box.image_id)
+    there = nearest_cone(
+        network_output.cones_xy, point_xy, SAME_CONE_UM / network_output.scale.um_per_px
+    )
+    cone_xy = np.array(point_xy) if there is None else network_output.cones_xy[there]
     column, row = np.rint(cone_xy)
-    rows, columns = survey.covered.shape
-    on_image = 0 <= column < columns and 0 <= row < rows and survey.covered[int(row), int(column)]
+    rows, columns = network_output.covered.shape
+    on_image = (
+        0 <= column < columns and 0 <= row < rows and network_output.covered[int(row), int(column)]
+    )
     if not (on_image and box.holds(cone_xy)):
         raise InputError("That lies outside the window. Click a cone inside the box.")
     _save(actor, box, Action.ADD_CONE if there is None else Action.REMOVE_CONE, cone_xy)

@@ -10,7 +10,7 @@ from aocore.image import RetinalImage
 from aocore.quality.categories import Category, Cause
 from aocore.quality.details import window_details
 from aocore.ui.common import layers
-from aocore.ui.common.viewer import Marker, Pane, Picture, viewer
+from aocore.ui.common.viewer import Marker, Pane, ViewerImage, viewer
 
 _MEASURES = ("contrast", "sharpness")
 _SCALE_SOURCES = {
@@ -66,9 +66,9 @@ def show_images(image: RetinalImage, analysis: Analysis, key: str) -> None:
         *(layers.before_and_after(windows, scale.window_px, name) for name in _MEASURES),
         strict=True,
     )
-    restored = Picture.of(analysis.restoration.pixels, scale.um_per_px, f"restored {key}")
+    restored = ViewerImage.of(analysis.restoration.pixels, scale.um_per_px, f"restored {key}")
     # One grey scale for both, or the original would be stretched to look as contrasty.
-    original = Picture.of(image.pixels, scale.um_per_px, f"original {key}", restored.grey_range)
+    original = ViewerImage.of(image.pixels, scale.um_per_px, f"original {key}", restored.grey_range)
     panes = [
         Pane(original, "Original", [*maps, *before], box),
         Pane(restored, "Restored", [*(m for m in maps if not m.is_fill), *after], box),
@@ -108,7 +108,7 @@ def _show_window(image: RetinalImage, analysis: Analysis, window: pd.Series) -> 
         values["Chance of category 3"] = [f"{np.clip(window['probability'], 0.01, 0.99):.0%}"]
     values["LAPE"] = [f"{window['lape']:.1f}"]
     values["Centre (px)"] = [f"{window.x_px:g}, {window.y_px:g}"]
-    for metric, value, unit in window_details(image, analysis.survey, window).to_numpy():
+    for metric, value, unit in window_details(image, analysis.network_output, window).to_numpy():
         values.setdefault(metric, []).append(f"{_number(value)} {unit}")
     rows = "".join(
         f"<tr><td>{name}<td style='text-align: right; white-space: nowrap'><b>{'<br>'.join(texts)}"

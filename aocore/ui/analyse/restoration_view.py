@@ -16,7 +16,7 @@ from aocore.restoration.measures import measure
 from aocore.restoration.wavefront import nearest_terms
 from aocore.settings import RestoreMethod
 from aocore.ui.common.charts import show_figure
-from aocore.ui.common.viewer import Pane, Picture, viewer
+from aocore.ui.common.viewer import Pane, ViewerImage, viewer
 
 _METHOD_NAMES = {
     RestoreMethod.NONE: "Original",
@@ -94,10 +94,10 @@ def show_method_comparison(image: RetinalImage, key: str) -> None:
     results, table = st.session_state["compared"]
 
     um_per_px = image.scale.um_per_px
-    grey_range = Picture.of(results[1].pixels, um_per_px, key).grey_range
+    grey_range = ViewerImage.of(results[1].pixels, um_per_px, key).grey_range
     panes = [
         Pane(
-            Picture.of(r.pixels, um_per_px, f"{r.method} {key}", grey_range),
+            ViewerImage.of(r.pixels, um_per_px, f"{r.method} {key}", grey_range),
             _METHOD_NAMES[r.method],
         )
         for r in results

@@ -12,12 +12,12 @@ from aocore.geometry import RTX1_FIELD_DEG, describe_fixation
 from aocore.quality.coverage import Aim, LocusState, next_aim
 from aocore.quality.verdict import Decision, Verdict, retaking_is_futile
 from aocore.services.analyse.analyses import load_windows
-from aocore.services.analyse.images import load_image
+from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor
-from aocore.services.check.checked_shots import Shot, Sitting
+from aocore.services.check.checked_shots import JudgedShot, Sitting
 from aocore.services.visits.orientation import site_orientation
 from aocore.ui.common import layers
-from aocore.ui.common.viewer import Pane, Picture, viewer
+from aocore.ui.common.viewer import Pane, ViewerImage, viewer
 from aocore.ui.common.widgets import link_to
 from aocore.visit.protocol import fundus_axes
 
@@ -68,12 +68,12 @@ def show_verdict(sitting: Sitting) -> None:
     show_banner(headline, reason, advice, colour)
 
 
-def show_quality_map(actor: Actor, shot: Shot) -> None:
+def show_quality_map(actor: Actor, shot: JudgedShot) -> None:
     place = f" · {describe_fixation(shot.image.fixation_deg)}" if shot.image.fixation_deg else ""
     st.header(f"Shot {shot.number}{place}", anchor=False)
-    image, windows = load_image(actor, shot.image.id), load_windows(actor, shot.image.id)
+    image, windows = load_original(actor, shot.image.id), load_windows(actor, shot.image.id)
     fills = [layer(windows, image.scale.window_px) for layer in (layers.quality, layers.cause)]
-    picture = Picture.of(image.pixels, image.scale.um_per_px, key=shot.image.sha256)
+    picture = ViewerImage.of(image.pixels, image.scale.um_per_px, key=shot.image.sha256)
     viewer(
         [Pane(picture, layers=fills)],
         key=f"shot {shot.image.id}",
@@ -151,7 +151,7 @@ def show_repeats(sitting: Sitting) -> None:
         link_to("visit", "Open the visit", visit=visit.id)
 
 
-def _show_best_focus(ranked: list[Shot]) -> None:
+def _show_best_focus(ranked: list[JudgedShot]) -> None:
     best = ranked[0]
     rivals = [shot for shot in ranked if shot.image.focus != best.image.focus]
     if not rivals:

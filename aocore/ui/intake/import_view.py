@@ -15,7 +15,7 @@ from aocore.io.sources import Source
 from aocore.io.spreadsheets import workbook_bytes
 from aocore.services.auth.access import Actor, Permission
 from aocore.services.intake.folders import allowed_folders
-from aocore.services.intake.import_plan import ImportPlan, Preview, folder_files
+from aocore.services.intake.import_plan import ImportPlan, ImportPreview, folder_files
 from aocore.services.intake.importing import ImportReport, analysis_problems
 from aocore.services.intake.subject_sheet import sheet_template
 from aocore.services.patients.subjects import EYES, note_identities_seen
@@ -123,7 +123,7 @@ def describe_other_files(
     return form, sheet.getvalue() if sheet else None
 
 
-def confirm(plan: ImportPlan, found: Preview) -> bool:
+def confirm(plan: ImportPlan, found: ImportPreview) -> bool:
     """Show what would be imported, under the button that starts it."""
     with st.container(horizontal=True, vertical_alignment="center"):
         go = st.button("Import", type="primary", disabled=not (plan.placed or plan.subject_sheet))

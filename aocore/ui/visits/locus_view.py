@@ -10,7 +10,7 @@ from aocore import palette
 from aocore.quality.categories import Category, Cause
 from aocore.quality.details import window_details
 from aocore.quality.windows import Missing
-from aocore.services.analyse.images import load_image
+from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Permission
 from aocore.services.visits import window_edits
 from aocore.services.visits.protocol_windows import stored_windows
@@ -19,10 +19,10 @@ from aocore.services.visits.visit_summaries import tile_pixels
 from aocore.services.visits.window_edits import Box
 from aocore.ui.common import layers
 from aocore.ui.common.text import escape
-from aocore.ui.common.viewer import Pane, Picture, viewer
+from aocore.ui.common.viewer import Pane, ViewerImage, viewer
 from aocore.ui.common.viewer.tiles import grey_range_of
 from aocore.ui.visits.montage_view import WHITE, marker_at
-from aocore.visit.findings import DensityUnit, Look, looks, why_missing
+from aocore.visit.findings import DensityUnit, WindowStatus, looks, why_missing
 from aocore.visit.protocol import LOCUS_BY_NAME
 
 NO_LOCUS = "unplaced"
@@ -74,9 +74,9 @@ def _locus(actor: Actor, visit_id: int, name: str, unit: DensityUnit) -> None:
         _window_viewer(actor, state, windows, chosen, editing)
         if pd.notna(window["cone_count"]) and st.toggle("All cone metrics"):
             x_px, y_px = box.centre_xy
-            survey = window_edits.edited_survey(actor, state, box.image_id)
+            network_output = window_edits.edited_survey(actor, state, box.image_id)
             row = pd.Series({**window, "x_px": x_px, "y_px": y_px})
-            details = window_details(load_image(actor, box.image_id), survey, row)
+            details = window_details(load_original(actor, box.image_id), network_output, row)
             st.dataframe(details.round(2), hide_index=True)
 
 
@@ -129,7 +129,7 @@ def _controls(actor: Actor, state: VisitState, window: pd.Series, box: Box) -> b
             args=(actor, box),
         )
     editing = False
-    if window["look"] == Look.RESOLVED and not locked:
+    if window["look"] == WindowStatus.RESOLVED and not locked:
         editing = st.toggle("Edit cones: click a mark to remove it, or a cone to add one")
     if window["missing_reason"] == Missing.UNCOUNTABLE:
         st.button(
@@ -161,7 +161,7 @@ def _window_viewer(
         max(box.left_px - box.size_px, 0) : box.left_px + 2 * box.size_px,
     ]
     source = state.images[box.image_id]
-    picture = Picture.of(
+    picture = ViewerImage.of(
         whole,
         source.scale.um_per_px,
         key=f"{source.analysis.results_file} {restored}",
@@ -170,7 +170,9 @@ def _window_viewer(
     cones_xy = window_edits.edited_survey(actor, state, box.image_id).cones_xy
     marks = pd.DataFrame(cones_xy[box.holds(cones_xy)], columns=["x_px", "y_px"])
     # Detections in a poor window are not shown as cones.
-    layer = layers.cones(marks.assign(measurable=windows.loc[chosen, "look"] == Look.RESOLVED))
+    layer = layers.cones(
+        marks.assign(measurable=windows.loc[chosen, "look"] == WindowStatus.RESOLVED)
+    )
     layer = replace(layer, legend=((palette.VERMILION, "cone mark in this window"),))
     marker = marker_at(box.centre_xy, chosen, WHITE, box.size_px)
     pane = Pane(picture, layers=[layer], markers=[marker])

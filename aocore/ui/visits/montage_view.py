@@ -13,7 +13,7 @@ from aocore.quality.windows import counted_cones
 from aocore.services.caches import erasable_cache
 from aocore.services.visits.visit_state import VisitState
 from aocore.ui.common import layers
-from aocore.ui.common.viewer import Marker, Pane, Picture
+from aocore.ui.common.viewer import Marker, Pane, ViewerImage
 from aocore.ui.common.viewer.tiles import Layer
 from aocore.visit.edits import edited_cones
 from aocore.visit.overview import Overview
@@ -38,7 +38,7 @@ def montage_pane(
         return np.where(levels > 0, levels, np.float32(np.nan))
 
     key = repr((overview.layout, state.previews, restored))
-    picture = Picture(key, overview.layout.shape, read, overview.scale.um_per_px, (0, 255))
+    picture = ViewerImage(key, overview.layout.shape, read, overview.scale.um_per_px, (0, 255))
     return Pane(picture, title, _layers(state, overview, density_limits), markers)
 
 

@@ -12,17 +12,17 @@ from aocore.cones.normal import LEGRAS_SOURCE
 from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 from aocore.visit.bands import Band
 from aocore.visit.change import Outcome
-from aocore.visit.findings import Look, legend_of, map_dots
+from aocore.visit.findings import WindowStatus, legend_of, map_dots
 from aocore.visit.protocol import FURTHEST_LOCUS_DEG, LOCUS_BY_NAME, Meridian
-from aocore.visit.summary import Reading
+from aocore.visit.summary import VisitSummary
 
 _BAND_COLOUR = "rgba(120, 135, 150, 0.22)"
 _MUTED = "#555B63"
 
 
-def quality_map(reading: Reading) -> go.Figure:
+def quality_map(summary: VisitSummary) -> go.Figure:
     """The 41 loci as they lie in the montage. A click on one reports its name as `customdata`."""
-    dots = map_dots(reading.windows, reading.axes)
+    dots = map_dots(summary.windows, summary.axes)
     figure = go.Figure()
     for look in legend_of(dots):
         own = dots[dots["look"] == look]
@@ -35,22 +35,22 @@ def quality_map(reading: Reading) -> go.Figure:
             hoverinfo="skip",
             unselected={"marker": {"opacity": 1}},
         )
-    loci = [LOCUS_BY_NAME[name] for name in reading.loci.index]
-    x, y = np.transpose([locus.retinal_deg * reading.axes for locus in loci])
+    loci = [LOCUS_BY_NAME[name] for name in summary.loci.index]
+    x, y = np.transpose([locus.retinal_deg * summary.axes for locus in loci])
     figure.add_scatter(
         x=x,
         y=y,
         mode="markers",
         marker={"size": 16, "color": "rgba(0,0,0,0)", "symbol": "square"},
         customdata=[[locus.name] for locus in loci],
-        hovertext=[_locus_text(name, row, reading) for name, row in reading.loci.iterrows()],
+        hovertext=[_locus_text(name, row, summary) for name, row in summary.loci.iterrows()],
         hoverinfo="text",
         hoverlabel={"bgcolor": "white"},
         showlegend=False,
     )
     labels = []
     for meridian in Meridian:
-        along = np.multiply(meridian.direction, reading.axes)
+        along = np.multiply(meridian.direction, summary.axes)
         beside = np.abs(along[::-1])
         labels.append((*(along * (8.6, 9.8) - beside * (2.6, 1.2)), meridian.value))
         labels += [
@@ -75,12 +75,12 @@ def quality_map(reading: Reading) -> go.Figure:
     )
 
 
-def density_chart(reading: Reading, band: Band) -> go.Figure:
+def density_chart(summary: VisitSummary, band: Band) -> go.Figure:
     figure = _by_meridian()
     for column, meridian in enumerate(Meridian, 1):
         normal, points = band.ranges[band.ranges["meridian"] == meridian], band.points
-        loci = reading.along(meridian)
-        hover = [_locus_text(name, row, reading) for name, row in loci.iterrows()]
+        loci = summary.along(meridian)
+        hover = [_locus_text(name, row, summary) for name, row in loci.iterrows()]
         traces = [
             _band(normal["eccentricity_deg"], normal["low"], normal["high"], band.source),
             go.Scatter(
@@ -103,7 +103,7 @@ def density_chart(reading: Reading, band: Band) -> go.Figure:
         ]
         _add_panel(figure, column, [*traces, _counts_under(loci)])
     figure.update_yaxes(range=(0, None), tickformat=",")
-    return figure.update_yaxes(title={"text": reading.unit.label, "standoff": 12}, col=1)
+    return figure.update_yaxes(title={"text": summary.unit.label, "standoff": 12}, col=1)
 
 
 def change_chart(loci: pd.DataFrame) -> go.Figure:
@@ -168,7 +168,7 @@ def _add_panel(figure: go.Figure, column: int, traces: list[go.Scatter]) -> None
 
 
 def _counts_under(loci: pd.DataFrame) -> go.Scatter:
-    unseen = f'<b><span style="color:{Look.NO_CONES.colour}">{{}}</span></b>'
+    unseen = f'<b><span style="color:{WindowStatus.NO_CONES.colour}">{{}}</span></b>'
     text = [
         f"{locus.measurable}<br>{unseen.format(locus.no_cones) if locus.no_cones else 0}"
         for locus in loci.itertuples()
@@ -197,11 +197,11 @@ def _band(x: pd.Series, low: pd.Series, high: pd.Series, name: str) -> go.Scatte
     )
 
 
-def _locus_text(name: str, locus: pd.Series, reading: Reading) -> str:
+def _locus_text(name: str, locus: pd.Series, summary: VisitSummary) -> str:
     lines = [f"<b>{LOCUS_BY_NAME[name].label}</b>"]
     if not locus["imaged"]:
         return f"{lines[0]}<br>Not imaged"
-    density = f"{locus['density']:,.0f} {reading.unit.label}"
+    density = f"{locus['density']:,.0f} {summary.unit.label}"
     lines += [
         density if locus["measurable"] else f"No density: {locus['reason']}",
         f"{locus['measurable']} of {locus['imaged']} windows measurable",

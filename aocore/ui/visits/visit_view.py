@@ -19,11 +19,11 @@ from aocore.ui.visits.locus_view import NO_LOCUS, open_locus
 from aocore.ui.visits.montage_view import montage_pane, visit_markers
 from aocore.ui.visits.visit_charts import quality_map
 from aocore.visit.bands import FEWEST_SUBJECTS_FOR_A_BAND, Band, published_band
-from aocore.visit.findings import Look
+from aocore.visit.findings import WindowStatus
 from aocore.visit.fovea import FoveaSource
 from aocore.visit.overview import Overview
 from aocore.visit.protocol import LOCUS_BY_NAME, locus_at
-from aocore.visit.summary import NOT_CONE_LOSS, Reading
+from aocore.visit.summary import NOT_CONE_LOSS, VisitSummary
 
 _PENDING = "pending fovea"
 _MAPS_SHOWN = "locus maps shown"
@@ -36,13 +36,13 @@ class Tool(StrEnum):
     TILE = "Move a tile"
 
 
-def ready_reading(actor: Actor, visit_id: int) -> tuple[VisitState, Reading] | None:
+def ready_reading(actor: Actor, visit_id: int) -> tuple[VisitState, VisitSummary] | None:
     """The visit, once it has something current to show."""
     state = visit_state(actor, visit_id)
     if not state.is_current:
         return None
-    reading = read_visit(actor, state)
-    return (state, reading) if reading.overview or len(reading.windows) else None
+    summary = read_visit(actor, state)
+    return (state, summary) if summary.overview or len(summary.windows) else None
 
 
 def rerun_when(is_ready: Callable[[], object]) -> None:
@@ -94,9 +94,9 @@ def show_montage(actor: Actor, state: VisitState, overview: Overview) -> None:
     st.rerun()
 
 
-def show_fovea(actor: Actor, state: VisitState, reading: Reading) -> None:
+def show_fovea(actor: Actor, state: VisitState, summary: VisitSummary) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(escape(reading.fovea), width="content")
+        st.markdown(escape(summary.fovea), width="content")
         if state.fovea is None:
             return
         if state.fovea.source is not FoveaSource.CONFIRMED:
@@ -109,7 +109,7 @@ def show_fovea(actor: Actor, state: VisitState, reading: Reading) -> None:
             st.button("Reset the fovea", on_click=montage.reset_fovea, args=(actor, state.visit.id))
 
 
-def show_quality_map(reading: Reading) -> None:
+def show_quality_map(summary: VisitSummary) -> None:
     # A new key after each click clears the selection, so that the same locus can be opened again.
     key = f"locus map {st.session_state.setdefault(_MAPS_SHOWN, 0)}"
 
@@ -122,8 +122,8 @@ def show_quality_map(reading: Reading) -> None:
         open_locus(st.session_state["listed locus"])
         st.session_state["listed locus"] = None
 
-    names = {name: LOCUS_BY_NAME[name].label for name in reading.loci.query("imaged > 0").index}
-    if unplaced := reading.windows["locus"].isna().sum():
+    names = {name: LOCUS_BY_NAME[name].label for name in summary.loci.query("imaged > 0").index}
+    if unplaced := summary.windows["locus"].isna().sum():
         names[NO_LOCUS] = f"Windows without a locus: {unplaced}"
     st.selectbox(
         "Locus",
@@ -136,7 +136,7 @@ def show_quality_map(reading: Reading) -> None:
         label_visibility="collapsed",
     )
     st.plotly_chart(
-        quality_map(reading),
+        quality_map(summary),
         height=460,
         key=key,
         on_select=clicked,
@@ -145,10 +145,10 @@ def show_quality_map(reading: Reading) -> None:
     )
 
 
-def show_quadrants(reading: Reading) -> None:
+def show_quadrants(summary: VisitSummary) -> None:
     """What the whole montage shows, since a lesion can lie between the loci."""
-    if reading.quadrants is not None:
-        shares = reading.quadrants[Look.NO_CONES.value].sort_values(ascending=False)
+    if summary.quadrants is not None:
+        shares = summary.quadrants[WindowStatus.NO_CONES.value].sort_values(ascending=False)
         listed = ", ".join(f"{quadrant} {share:.1%}" for quadrant, share in shares.items())
         st.markdown(
             f"Share of the imaged retina from 2° out that is sharp with no cones seen: {listed}.",
@@ -156,7 +156,7 @@ def show_quadrants(reading: Reading) -> None:
         )
 
 
-def choose_band(actor: Actor, state: VisitState, reading: Reading) -> Band:
+def choose_band(actor: Actor, state: VisitState, summary: VisitSummary) -> Band:
     if offered := groups_for_a_band(actor):
         groups = st.multiselect(
             "Compare with this site's own healthy subjects",
@@ -166,14 +166,14 @@ def choose_band(actor: Actor, state: VisitState, reading: Reading) -> Band:
             select_all=False,
             width=420,
         )
-        if groups and (band := healthy_band(actor, groups, reading.unit, state.visit.subject_id)):
+        if groups and (band := healthy_band(actor, groups, summary.unit, state.visit.subject_id)):
             return band
         if groups:
             st.info(
                 f"No locus has a density in {FEWEST_SUBJECTS_FOR_A_BAND} other subjects of those "
                 "groups, so the published band is shown."
             )
-    return published_band(reading.unit)
+    return published_band(summary.unit)
 
 
 def show_images(actor: Actor, visit_id: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import streamlit as st
 
 from aocore.palette import YELLOW
-from aocore.ui.common.viewer.tiles import LEVELS, SOURCES, TILE_PX, Layer, Picture
+from aocore.ui.common.viewer.tiles import LEVELS, SOURCES, TILE_PX, Layer, ViewerImage
 
 _FOLDER = Path(__file__).parent
 _VIEWERS_KEPT = 4
@@ -32,7 +32,7 @@ class Marker:
 class Pane:
     """Panes share one frame of pixels, and move together."""
 
-    picture: Picture
+    picture: ViewerImage
     title: str = ""
     layers: Sequence[Layer] = ()
     markers: Sequence[Marker] = ()
@@ -57,10 +57,10 @@ def viewer(
     `show` names the layers that are on at first. The view stays as the user left it, until
     `focus` (x, y and width in shared pixels) or the first picture's shape changes.
     """
-    sources: list[Picture | Layer] = []
+    sources: list[ViewerImage | Layer] = []
     session = st.session_state.setdefault("viewer session", secrets.token_hex())
 
-    def address(source: Picture | Layer, *details: object) -> str:
+    def address(source: ViewerImage | Layer, *details: object) -> str:
         name = repr((session, key, source.key, details))
         token = hmac.new(_SECRET, name.encode(), "sha256").hexdigest()[:32]
         SOURCES[token] = source
@@ -108,7 +108,7 @@ def viewer(
     return Click(**click) if click else None
 
 
-def _keep_alive(key: str, sources: list[Picture | Layer]) -> None:
+def _keep_alive(key: str, sources: list[ViewerImage | Layer]) -> None:
     kept = st.session_state.setdefault("viewer sources", {})
     kept.pop(key, None)
     kept[key] = sources

@@ -39,7 +39,7 @@ def grey_range_of(pixels: np.ndarray) -> tuple[float, float]:
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class ViewerImage:
     """Grey pixels that are read on demand. `key` changes whenever they do.
 
     `read(x, y, width, height, step)` gives that part at one pixel in `step`; NaN is empty.
@@ -93,7 +93,7 @@ class Layer:
 
 
 # A source lives as long as the browser session that shows it.
-SOURCES: WeakValueDictionary[str, Picture | Layer] = WeakValueDictionary()
+SOURCES: WeakValueDictionary[str, ViewerImage | Layer] = WeakValueDictionary()
 
 
 def _tile(request: Request) -> Response:
