@@ -47,6 +47,10 @@ def visits(db: Session) -> pd.DataFrame:
     )
 
 
+def is_pending(db: Session, visit_id: int) -> bool:
+    return bool(db.scalar(select(_PENDING).select_from(Visit).where(Visit.id == visit_id)))
+
+
 def images(db: Session) -> pd.DataFrame:
     """Every image of a visit with its analysis, whose columns are empty while it is not current."""
     own = (Image.visit_id, Image.sha256, Image.kind, Image.temporal_deg, Image.superior_deg)

@@ -79,6 +79,8 @@ class Panelist(Base):
     study_id: Mapped[int] = parent("studies.id")
     name: Mapped[str]
     withdrawn: Mapped[bool] = mapped_column(default=False)
+    # When they first saw others' grades of this study. From then on their own are locked.
+    unmasked_at: Mapped[dt.datetime | None]
 
 
 class GradingAssignment(Base):
