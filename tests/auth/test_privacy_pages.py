@@ -94,8 +94,10 @@ def test_a_full_walk_shows_each_role_its_own_and_leaks_no_name(
     page.get_by_role("tab", name="Erase").click()
     page.get_by_role("combobox", name="What to erase").click()
     page.get_by_role("option", name="Subject S0002").click()
-    page.get_by_label("Type S0002 to confirm").fill("s0002")
+    settle(page)
     page.get_by_role("button", name="Erase for good").click()
+    page.get_by_label("Type S0002 to confirm").fill("s0002")
+    page.get_by_role("button", name="Confirm").dblclick()
     expect(page.get_by_text("Erased: Subject S0002")).to_be_visible()
     assert [subject.code for subject in rows(store, Subject)] == ["S0001"]
     assert not any(planted_in(path.read_bytes()) for path in store.folder.glob("*.sqlite*"))

@@ -11,6 +11,7 @@ from functools import cache
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
 
 from aocore.errors import InputError, NotAllowedError
 from aocore.services.auth.access import (
@@ -75,7 +76,7 @@ def list_accounts(call: Call) -> dict[str, Role]:
 
 @reads(Permission.MANAGE_STUDIES)
 def people(call: Call) -> list[str]:
-    """The names that can be given work: accounts or, until there are any, local profiles."""
+    """List the names that can be given work: accounts or, until there are any, local profiles."""
     if has_accounts(call.db):
         return [account.name for account in _current_accounts(call)]
     return sorted({DEFAULT_PROFILE, *get_setting(call.db, _PROFILES, [])})
@@ -94,8 +95,9 @@ def add_account(call: Call, name: str, role: Role, password: str) -> None:
 
 @writes(Permission.MANAGE_ACCOUNTS, "changed a role")
 def set_role(call: Call, name: str, role: Role) -> None:
-    _sign_out_everywhere(call, name).role = role
-    call.about(role)
+    account = _sign_out_everywhere(call, name)
+    call.about(f"from {account.role} to {role}")
+    account.role = role
     _require_an_administrator(call)
 
 
@@ -115,8 +117,37 @@ def needs_login(store: Store) -> bool:
         return has_accounts(db)
 
 
+def typed_twice(password: str, again: str) -> str:
+    """Return a new password, if its repetition agrees with it."""
+    if password != again:
+        raise InputError("The two new passwords differ. Type them again.")
+    return password
+
+
 def sign_in(store: Store, name: str, password: str, address: str) -> str:
-    """A new login's token. An unknown name fails just as a wrong password does."""
+    """Start a login and return its token. An unknown name fails just as a wrong password does."""
+    account = _check_password(store, name, password, address, "failed to sign in")
+    with store.write() as db:
+        _require_unchanged(db, account)
+        Actor(store, account.name, Role(account.role)).record("signed in", address)
+        return _start_login(db, account)
+
+
+def change_own_password(actor: Actor, old: str, new: str, address: str) -> str:
+    """Change the password, end the account's other logins, and return a new login's token."""
+    failure = "failed to change their password"
+    account = _check_password(actor.store, actor.name, old, address, failure)
+    password_hash = _hash(new)
+    with actor.store.write() as db:
+        _require_unchanged(db, account)
+        db.get_one(Account, actor.name).password_hash = password_hash
+        db.execute(delete(Login).filter_by(account=actor.name))
+        actor.record("changed their password", address)
+        return _start_login(db, account)
+
+
+def _check_password(store: Store, name: str, password: str, address: str, failure: str) -> Account:
+    """Return the account that the password opens. A wrong one is recorded as `failure`."""
     name = name.strip()[: LONGEST_NAME + 1]
     throttles = (
         (_BY_NAME, (store.folder, name.casefold())),
@@ -131,29 +162,23 @@ def sign_in(store: Store, name: str, password: str, address: str) -> str:
             for throttle, key in throttles:
                 throttle.fail(key)
             if account:
-                Actor(store, account.name, Role(account.role)).record("failed to sign in", address)
+                Actor(store, account.name, Role(account.role)).record(failure, address)
             raise NotAllowedError("The name or the password is wrong.")
         for throttle, key in throttles:
             throttle.clear(key)
+    return account
+
+
+def _require_unchanged(db: Session, account: Account) -> None:
+    if db.get_one(Account, account.name).password_hash != account.password_hash:
+        raise NotAllowedError("This account has just been changed. Try again.")
+
+
+def _start_login(db: Session, account: Account) -> str:
     token = secrets.token_urlsafe()
-    with store.write() as db:
-        if db.get_one(Account, name).password_hash != account.password_hash:
-            raise NotAllowedError("This account has just been changed. Try again.")
-        db.execute(delete(Login).where(Login.active_at < utc_now() - IDLE_LIMIT))
-        db.add(Login(token_sha256=_digest(token), account=account.name))
-        Actor(store, account.name, Role(account.role)).record("signed in", address)
+    db.execute(delete(Login).where(Login.active_at < utc_now() - IDLE_LIMIT))
+    db.add(Login(token_sha256=_digest(token), account=account.name))
     return token
-
-
-def change_own_password(actor: Actor, old: str, new: str, address: str) -> str:
-    """Change the password, end the account's other logins, and return a new login's token."""
-    sign_in(actor.store, actor.name, old, address)
-    password_hash = _hash(new)
-    with actor.store.write() as db:
-        db.get_one(Account, actor.name).password_hash = password_hash
-        db.execute(delete(Login).filter_by(account=actor.name))
-        actor.record("changed their password")
-    return sign_in(actor.store, actor.name, new, address)
 
 
 def choose_profile(store: Store, name: str) -> str:
@@ -167,7 +192,7 @@ def choose_profile(store: Store, name: str) -> str:
 
 
 def browser_actor(store: Store, token: str, profile: str) -> Actor | None:
-    """Whom a browser's cookies stand for; None if they must sign in."""
+    """Return who is using a browser, from its cookies, or None if they must sign in."""
     with store.read() as db:
         if not has_accounts(db):
             return Actor(store, profile or DEFAULT_PROFILE, Role.ADMINISTRATOR, in_browser=True)
@@ -232,7 +257,7 @@ def _matches(account: Account | None, password: str) -> bool:
 
 @cache
 def _decoy_hash() -> str:
-    """Checked in place of a missing account's, so that timing does not tell which names exist."""
+    """Return a hash to check for a missing account, so timing does not tell which names exist."""
     return _HASHER.hash(secrets.token_urlsafe())
 
 

@@ -1,5 +1,7 @@
 """The forms that correct a record: who a subject is, whose a visit is, merging and erasing."""
 
+from functools import partial
+
 import streamlit as st
 
 from aocore.errors import InputError
@@ -7,6 +9,7 @@ from aocore.services.analyse import images
 from aocore.services.auth.access import Actor
 from aocore.services.patients import records, subjects
 from aocore.store.tables import Identity, Image, Subject, Visit
+from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.widgets import showing_errors
 from aocore.ui.patients.factor_inputs import date_input, eye_input, identity_inputs
 
@@ -59,15 +62,26 @@ def move_form(actor: Actor, visit: Visit, labels: dict[int, str]) -> None:
 
 def merge_form(actor: Actor, subject_id: int, labels: dict[int, str]) -> None:
     others = [other for other in labels if other != subject_id]
-    with st.form(f"merge {subject_id}", border=False):
-        kept_id = st.selectbox(
-            "This subject is the same person as", others, None, labels.__getitem__
-        )
-        st.caption("All visits move to the subject chosen here, whose study code is kept.")
-        if st.form_submit_button("Merge the subjects") and kept_id:
-            with showing_errors():
-                records.merge_subjects(actor, subject_id, kept_id)
-                finish("The subjects are merged.")
+    kept_id = st.selectbox(
+        "This subject is the same person as",
+        others,
+        None,
+        labels.__getitem__,
+        key=f"merge {subject_id}",
+    )
+    if kept_id is None:
+        st.caption("Choose the subject to keep. All visits move there, and its study code stays.")
+        st.button("Merge the subjects", disabled=True)
+        return
+    confirm_button(
+        "Merge the subjects",
+        f"Merge {labels[subject_id]} into {labels[kept_id]}? All visits move to the second, "
+        "whose study code is kept. This cannot be undone.",
+        partial(records.merge_subjects, actor, subject_id, kept_id),
+        key="merge",
+        done="The subjects are merged.",
+        then=partial(_forget_and_show, actor, kept_id),
+    )
 
 
 def erase_form(actor: Actor, visit: Visit | None, subject_id: int | None, code: str) -> None:
@@ -75,18 +89,33 @@ def erase_form(actor: Actor, visit: Visit | None, subject_id: int | None, code: 
     if subject_id:
         targets[f"Subject {code}, with every visit"] = (Subject, subject_id)
     if visit:
-        targets["This visit, with its images"] = (Visit, visit.id)
+        whose = f"{code}, {visit.eye}, {visit.date}"
+        targets[f"The visit of {whose}, with its images"] = (Visit, visit.id)
         for image in images.visit_images(actor, visit.id):
-            targets[image.label] = (Image, image.id)
-    with st.form(f"erase {subject_id} {visit and visit.id}", border=False, clear_on_submit=True):
-        left, right = st.columns(2)
-        target = left.selectbox("What to erase", list(targets), None)
-        typed = right.text_input(f"Type {code} to confirm", autocomplete="off")
-        st.caption("Pixels, results and grades go for good. Backups made earlier still hold them.")
-        if st.form_submit_button("Erase for good"):
-            if target is None or typed.strip().casefold() != code.casefold():
-                st.error(f"Nothing was erased. Choose what to erase, and type {code}.")
-                return
-            records.erase(actor, *targets[target])
-            st.session_state.clear()
-            finish(f"Erased: {target}.")
+            targets[f"{image.label} of {whose}"] = (Image, image.id)
+    key = f"erase {subject_id} {visit and visit.id} {len(targets)}"
+    target = st.selectbox("What to erase", list(targets), None, key=key)
+    if target is None:
+        st.button("Erase for good", disabled=True)
+        return
+    table, row_id = targets[target]
+    visit_that_stays = visit.id if visit and table is Image else None
+    confirm_button(
+        "Erase for good",
+        f"{target}: its pixels, results and grades go for good. Earlier backups still hold them, "
+        "but recovering from one erases them again.",
+        partial(records.erase, actor, table, row_id),
+        key="erase",
+        done=f"Erased: {target}.",
+        type_to_confirm=code,
+        then=partial(_forget_and_show, actor, subject_id, visit_that_stays),
+    )
+
+
+def _forget_and_show(actor: Actor, subject_id: int | None, visit_id: int | None = None) -> None:
+    """Drop what this tab remembers of a record that is gone, and stay with the same patient."""
+    st.session_state.clear()
+    if visit_id is None and subject_id is not None:
+        visits = subjects.list_visits(actor)
+        visit_id = next(iter(visits.index[visits["subject_id"].isin([subject_id])]), None)
+    st.query_params.from_dict({"visit": str(visit_id)} if visit_id else {})
