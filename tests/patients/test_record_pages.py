@@ -54,18 +54,20 @@ def test_a_sitting_is_assigned_and_its_new_subject_merged(actor, store, open_pag
     find(page.selectbox, "It belongs to").select_index(0)
     press(page, "Move the visit")
     assert [visit.subject_id for visit in rows(store, Visit)] == [1, 2]
-    find(page.selectbox, "This subject is the same").select(known.subject_id)
+    find(page.selectbox, "This subject is the same").select(known.subject_id).run()
     press(page, "Merge the subjects")
+    press(page, "Confirm")
     assert [visit.subject_id for visit in rows(store, Visit)] == [1, 1]
 
 
 def test_a_subject_without_visits_is_erased_only_on_typing_its_code(actor, store, open_page):
     subjects.create_subject(actor)
     page = open_page("subjects")
+    find(page.selectbox, "What to erase").select_index(0).run()
+    press(page, "Erase for good")
     for typed, left in (("S0002", 1), ("S0001", 0)):
-        find(page.selectbox, "What to erase").select_index(0)
         find(page.text_input, "Type S0001").set_value(typed)
-        press(page, "Erase for good")
+        press(page, "Confirm")
         assert len(rows(store, Subject)) == left
 
 
@@ -79,6 +81,8 @@ def test_an_account_is_added_given_a_role_and_removed(actor, open_page):
     find(page.selectbox, "Account").select("FAKE new").run()
     find(page.selectbox, "New role").select("researcher").run()
     press(page, "Change role")
+    press(page, "Confirm")
     assert accounts.list_accounts(actor)["FAKE new"] is Role.RESEARCHER
     press(page, "Remove the account")
+    press(page, "Confirm")
     assert list(accounts.list_accounts(actor)) == ["FAKE admin"]
