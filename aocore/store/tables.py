@@ -67,6 +67,8 @@ class Subject(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     code: Mapped[str] = mapped_column(Computed("printf('S%04d', id)"))
+    # What a trial calls this subject. It is a pseudonym, so it may be exported.
+    trial_id: Mapped[str | None]
 
 
 class Identity(Base):
@@ -81,6 +83,8 @@ class Identity(Base):
     first_name: Mapped[str | None]
     birth_date: Mapped[dt.date | None]
     sex: Mapped[str | None]
+    # It came from a merged duplicate: it finds the subject, but the other spellings are shown.
+    is_alias: Mapped[bool] = mapped_column(default=False, server_default="0")
 
 
 class Visit(Base):
@@ -103,6 +107,10 @@ class Visit(Base):
     spherical_equivalent_d: Mapped[float | None]
     acuity_letters: Mapped[float | None]
     bcea63_deg2: Mapped[float | None]
+    # What a trial calls this visit, such as "Month 12".
+    label: Mapped[str | None]
+    # For a sitting at the camera: a hash of its folder, which keeps other folders' shots out.
+    folder_key: Mapped[str | None]
 
 
 class ImageKind(StrEnum):
@@ -119,6 +127,8 @@ class Image(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     visit_id: Mapped[int | None] = parent("visits.id")
     sha256: Mapped[str] = mapped_column(StoredFile, unique=True)
+    # The file that this was made from, if it is an average of frames or a piece of a montage.
+    source_sha256: Mapped[str | None] = mapped_column(index=True)
     kind: Mapped[str] = mapped_column(default=ImageKind.TILE)
     width_px: Mapped[int]
     height_px: Mapped[int]
