@@ -1,18 +1,21 @@
-"""The viewer's Streamlit side: describing panes to the browser, and hearing its clicks."""
+"""The viewer's Streamlit side: describing panes to the browser, and hearing what the user does."""
 
 import hmac
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import shapely
 import streamlit as st
 
 from aocore.palette import YELLOW
 from aocore.ui.common.viewer.tiles import LEVELS, SOURCES, TILE_PX, Layer, ViewerImage
+from aocore.visit.shapes import Shape, pieces, polygon, ring
 
 _FOLDER = Path(__file__).parent
+_SCRIPTS = ("viewer.js", "tools.js")  # Joined into one module.
 _VIEWERS_KEPT = 4
 _SECRET = secrets.token_bytes()
 
@@ -29,13 +32,31 @@ class Marker:
 
 
 @dataclass(frozen=True)
+class Outline:
+    """The edge of an area. One with an `id` can be dragged, if the viewer has `on_move`."""
+
+    shape: Shape
+    label: str = ""
+    colour: str = YELLOW
+    id: str | None = None
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
 class Pane:
-    """Panes share one frame of pixels, and move together."""
+    """Panes share one frame of pixels, and move together.
+
+    An `underlay` lies under the picture, in the same pixels. The user blends or flickers the two.
+    """
 
     picture: ViewerImage
     title: str = ""
     layers: Sequence[Layer] = ()
     markers: Sequence[Marker] = ()
+    outlines: Sequence[Outline] = ()
+    underlay: ViewerImage | None = None
+    underlay_title: str = ""
+    px_per_deg: float | None = None  # With it, the ruler also gives degrees.
 
 
 @dataclass(frozen=True)
@@ -51,11 +72,16 @@ def viewer(
     height: int = 520,
     show: Sequence[str] = ("Quality",),
     focus: tuple[float, float, float] | None = None,
+    on_draw: Callable[[Shape], object] | None = None,
+    on_move: Callable[[str, tuple[float, float]], object] | None = None,
 ) -> Click | None:
     """Show the panes, and return the click that caused this run, if one did.
 
     `show` names the layers that are on at first. The view stays as the user left it, until
     `focus` (x, y and width in shared pixels) or the first picture's shape changes.
+
+    With `on_draw` the user can draw a box, a polygon or a ring, and it is called with the shape.
+    With `on_move` they can drag an outline, and it is called with its id and the shift.
     """
     sources: list[ViewerImage | Layer] = []
     session = st.session_state.setdefault("viewer session", secrets.token_hex())
@@ -73,10 +99,14 @@ def viewer(
             "url": address(pane.picture, pane.picture.grey_range),
             "shape": [int(size) for size in pane.picture.shape],
             "umPerPx": float(pane.picture.um_per_px),
+            "pxPerDeg": pane.px_per_deg and float(pane.px_per_deg),
             "markers": [
                 {**asdict(m), "x": float(m.x), "y": float(m.y), "size_px": float(m.size_px or 0)}
                 for m in pane.markers
             ],
+            "outlines": [_describe_outline(outline) for outline in pane.outlines],
+            "underlay": pane.underlay and address(pane.underlay, pane.underlay.grey_range),
+            "underlayTitle": pane.underlay_title,
             "layers": [
                 {
                     "name": layer.name,
@@ -95,17 +125,37 @@ def viewer(
         "height": height,
         "show": list(show),
         "focus": focus and [float(value) for value in focus],
+        "canDraw": on_draw is not None,
+        "canMove": on_move is not None,
         "tilePx": TILE_PX,
         "levels": [LEVELS[0], LEVELS[-1]],
     }
     _keep_alive(key, sources)
     mount = st.components.v2.component(
         "viewer",
-        js=(_FOLDER / "viewer.js").read_text(encoding="utf-8"),
+        js="\n".join((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPTS),
         css=(_FOLDER / "viewer.css").read_text(encoding="utf-8"),
     )
-    click = mount(key=key, data=data, on_click_change=lambda: None).click
-    return Click(**click) if click else None
+    event = mount(key=key, data=data, on_event_change=lambda: None).event or {}
+    if on_draw and "drawn" in event:
+        on_draw(_drawn_shape(**event["drawn"]))
+    if on_move and "moved" in event:
+        on_move(event["moved"]["id"], (event["moved"]["x"], event["moved"]["y"]))
+    return Click(**event["click"]) if "click" in event else None
+
+
+def _describe_outline(outline: Outline) -> dict[str, Any]:
+    polygons = [
+        [shapely.get_coordinates(edge).round(1).tolist() for edge in shapely.get_rings(piece)]
+        for piece in pieces(outline.shape)
+    ]
+    return {name: value for name, value in vars(outline).items() if name != "shape"} | {
+        "polygons": polygons
+    }
+
+
+def _drawn_shape(points: list[list[float]], radii: list[float] | None = None) -> Shape:
+    return ring(points[0], min(radii), max(radii)) if radii else polygon(points)
 
 
 def _keep_alive(key: str, sources: list[ViewerImage | Layer]) -> None:

@@ -50,6 +50,7 @@ class ViewerImage:
     read: Callable[[int, int, int, int, int], np.ndarray]
     um_per_px: float
     grey_range: tuple[float, float]
+    permission: Permission = Permission.VIEW_RESULTS
 
     @classmethod
     def of(
@@ -103,6 +104,8 @@ def _tile(request: Request) -> Response:
         source = SOURCES.get(token)
         if source is None or level not in map(str, LEVELS) or max(column, row) > 10_000:
             return Response(status_code=404)
+        if isinstance(source, ViewerImage):
+            request.state.actor.require(source.permission)
         zoom = 2.0 ** int(level)
         tile = source.tile(column * TILE_PX / zoom, row * TILE_PX / zoom, zoom)
     except AocoreError as error:

@@ -3,12 +3,25 @@ const LEAFLET = `${location.origin}/viewer/leaflet`;
 const L = await import(`${LEAFLET}/leaflet-src.esm.js`);
 const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const point = (x, y) => L.latLng(y + 0.5, x + 0.5);
+const pixel = ({ lng, lat }) => [lng - 0.5, lat - 0.5];
+const FLICKER_MS = 600;
 
 // Streamlit builds a component anew when the page's layout shifts; the user's choices outlive that.
 const memories = (window.aocoreViewers ??= new Map());
 
 function element(tag, parent, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
+}
+
+// The text goes in an element, since Leaflet would take a string for HTML.
+function caption(at, text, offsetY) {
+  const content = Object.assign(document.createElement("span"), { textContent: text });
+  return L.tooltip(at, { content, permanent: true, direction: "top", offset: [0, offsetY] });
+}
+
+function outlineLayer(polygons, style, [dx, dy] = [0, 0]) {
+  const corners = polygons.map((rings) => rings.map((r) => r.map(([x, y]) => point(x + dx, y + dy))));
+  return L.polygon(corners, { weight: 2, fill: false, interactive: false, ...style });
 }
 
 class Pane {
@@ -34,9 +47,12 @@ class Pane {
     this.markers = L.layerGroup().addTo(this.map);
     this.map.on("move", () => viewer.follow(this));
     this.map.on("click", ({ latlng }) => {
-      viewer.clicked = { x: latlng.lng - 0.5, y: latlng.lat - 0.5 };
-      viewer.report("click", viewer.clicked);
+      if (viewer.tools.tookLastPress) return;
+      const [x, y] = pixel(latlng);
+      viewer.clicked = { x, y };
+      viewer.report({ click: viewer.clicked });
     });
+    viewer.tools.attach(this);
     // Leaflet's own focusing would scroll the page under the pointer, and so misplace the click.
     this.box.addEventListener("pointerdown", () => this.box.focus({ preventScroll: true }));
   }
@@ -54,13 +70,14 @@ class Pane {
   }
 
   draw(shown) {
-    const { url, layers, markers, shape, title } = this.data;
+    const { url, underlay, layers, markers, outlines, shape } = this.data;
     const [minZoom, maxZoom] = this.viewer.data.levels;
     const bounds = L.latLngBounds([0, 0], shape);
     const common = { bounds, minZoom, maxZoom, tileSize: this.viewer.data.tilePx, keepBuffer: 1 };
-    const wanted = new Map([[url, { className: "picture", maxNativeZoom: 0, zIndex: 0 }]]);
+    const wanted = new Map([[url, { className: "picture", maxNativeZoom: 0, zIndex: 1 }]]);
+    if (underlay) wanted.set(underlay, { className: "picture", maxNativeZoom: 0, zIndex: 0 });
     for (const layer of layers.filter(({ name }) => shown.has(name))) {
-      wanted.set(layer.url, { zIndex: layer.isFill ? 1 : 2, minZoom: layer.lowestLevel });
+      wanted.set(layer.url, { zIndex: layer.isFill ? 2 : 3, minZoom: layer.lowestLevel });
     }
     for (const [address, tiles] of this.tiles) {
       if (!wanted.has(address)) this.tiles.delete(address), tiles.remove();
@@ -69,8 +86,15 @@ class Pane {
       if (this.tiles.has(address)) continue;
       this.tiles.set(address, L.tileLayer(address, { ...common, ...options }).addTo(this.map));
     }
-    this.title.textContent = title;
+    this.blend(this.viewer.memory.opacity ?? 1);
     this.markers.clearLayers();
+    for (const { polygons, label, colour, dashed } of outlines) {
+      if (!polygons.length) continue;
+      const outline = outlineLayer(polygons, { color: colour, dashArray: dashed ? "5 5" : null });
+      this.markers.addLayer(outline);
+      const box = outline.getBounds();
+      if (label) this.markers.addLayer(caption([box.getSouth(), box.getCenter().lng], label, 4));
+    }
     for (const { x, y, label, colour, size_px } of markers) {
       const style = { color: colour, weight: 2, fill: false, interactive: false, radius: 7 };
       const half = size_px / 2;
@@ -78,12 +102,14 @@ class Pane {
         ? L.rectangle([point(x - half, y - half), point(x + half, y + half)], style)
         : L.circleMarker(point(x, y), style);
       this.markers.addLayer(outline);
-      if (!label) continue;
-      // An element, since Leaflet would take a string for HTML.
-      const content = Object.assign(document.createElement("span"), { textContent: label });
-      const options = { content, permanent: true, direction: "top", offset: [0, size_px ? 4 : -2] };
-      this.markers.addLayer(L.tooltip(point(x, y - half), options));
+      if (label) this.markers.addLayer(caption(point(x, y - half), label, size_px ? 4 : -2));
     }
+  }
+
+  blend(opacity) {
+    const { url, underlay, title, underlayTitle } = this.data;
+    this.tiles.get(url)?.setOpacity(underlay ? opacity : 1);
+    this.title.textContent = underlay && opacity < 0.5 ? underlayTitle : title;
   }
 
   drawScale() {
@@ -109,6 +135,7 @@ class Viewer {
     this.styled = new Promise((resolve) => (sheet.onload = resolve));
     const bar = element("div", this.root, { className: "bar" });
     this.switches = element("div", bar, { className: "layers" });
+    this.addBlending(bar);
     const actions = {
       Fit: () => this.moveTo(this.fitted()),
       "True pixels": () => this.moveTo({ ...(this.clicked ?? this.panes[0].view()), zoom: 0 }),
@@ -120,13 +147,36 @@ class Viewer {
     }
     this.legend = element("div", this.root, { className: "legend" });
     this.row = element("div", this.root, { className: "panes" });
+    this.tools = new Tools(this);
     this.panes = [];
     this.resizes = new ResizeObserver(() => this.update(this.data));
     this.resizes.observe(this.row);
   }
 
+  addBlending(bar) {
+    this.blending = element("div", bar, { className: "blending" });
+    const label = element("label", this.blending, { textContent: "Blend" });
+    const slider = element("input", label, { type: "range", min: 0, max: 1, step: 0.05 });
+    const flicker = element("button", this.blending, { textContent: "Flicker", ariaPressed: false });
+    const setOpacity = (opacity) => {
+      slider.value = this.memory.opacity = opacity;
+      for (const pane of this.panes) pane.blend(opacity);
+    };
+    const setFlicker = (isOn) => {
+      clearInterval(this.flickering);
+      flicker.ariaPressed = this.memory.flickers = isOn;
+      const swap = () => setOpacity(this.memory.opacity === 0 ? 1 : 0);
+      if (isOn) this.flickering = setInterval(swap, FLICKER_MS);
+    };
+    slider.value = this.memory.opacity ?? 1;
+    slider.oninput = () => (setFlicker(false), setOpacity(slider.valueAsNumber));
+    flicker.onclick = () => (setFlicker(!this.memory.flickers), setOpacity(1));
+    setFlicker(this.memory.flickers ?? false);
+  }
+
   async update(data) {
     this.data = data;
+    this.blending.hidden = !data.panes.some((pane) => pane.underlay);
     this.row.style.height = `${data.height}px`;
     await this.styled;
     if (data !== this.data || !this.row.clientWidth) return; // Outdated, or in a closed tab or fold.
@@ -148,6 +198,7 @@ class Viewer {
     Object.assign(memory, { shape, focus, show });
     this.moveTo(memory.view);
     this.drawLayers();
+    this.tools.update();
   }
 
   fitted() {
@@ -213,6 +264,7 @@ class Viewer {
 
   remove() {
     this.resizes.disconnect();
+    clearInterval(this.flickering);
     for (const pane of this.panes) pane.map.remove();
     this.root.remove();
   }
@@ -220,7 +272,7 @@ class Viewer {
 
 export default function ({ parentElement, data, setTriggerValue }) {
   const viewer = (parentElement.viewer ??= new Viewer(parentElement, data));
-  viewer.report = setTriggerValue;
+  viewer.report = (event) => setTriggerValue("event", event);
   viewer.update(data);
   return () => {
     viewer.remove();
