@@ -1,10 +1,11 @@
 """Decoding PNG, TIFF, JPEG and BMP, with every limit checked on the header first."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import islice
 from typing import BinaryIO, Self
 
 import imagecodecs
@@ -15,7 +16,7 @@ from PIL import BmpImagePlugin, Image, ImageFile, JpegImagePlugin, PngImagePlugi
 from aocore.errors import AocoreError, InputError
 from aocore.io.sources import Source, open_source
 
-IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
+IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp")
 VIDEO_SUFFIXES = (".mpg", ".mpeg")
 MAX_SIDE_PX = 40_000
 MAX_PIXELS = 25_000**2
@@ -36,6 +37,9 @@ _PILLOW_READERS: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,
 }
+# ImageJ's spellings. It writes the micro sign as an escape, which is left as it is.
+_UM_PER_UNIT = dict.fromkeys(["um", "µm", "μm", "\\u00b5m", "micron", "microns"], 1.0)
+_UM_PER_UNIT |= {"nm": 1e-3, "mm": 1e3, "cm": 1e4}
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 # Its warnings quote the file's name.
@@ -70,25 +74,43 @@ class DecodedImage:
         return type(self)(self.samples[y : y + height, x : x + width])
 
 
+@dataclass(frozen=True)
+class Header:
+    """What a file says before its pixels. The calibration is ImageJ's, across and down."""
+
+    shape: tuple[int, int]
+    is_stack: bool = False
+    calibration_um_per_px: tuple[float, float] | None = None
+
+
+def read_header(stream: BinaryIO) -> Header:
+    """Read an open file's size, calibration and whether it has several frames; check the limits."""
+    with _decoding(stream) as file_format:
+        if file_format == "TIFF":
+            with tifffile.TiffFile(stream) as tiff:
+                shape = _tiff_shape(tiff.pages.first)
+                return Header(shape, len(_tiff_pages(tiff)) > 1, _imagej_calibration(tiff))
+        if file_format == "MPEG":
+            with closing(_video_frames(stream)) as video:
+                frames = list(islice(video, 2))
+            return Header(frames[0].shape, len(frames) > 1)
+        return Header(_pillow_header(stream, file_format).size[::-1])
+
+
 def read_picture(source: Source) -> DecodedImage:
-    """A still image, or the first frame of a stack or video."""
+    """Decode a still image, or the first frame of a stack or video."""
     return next(read_frames(source))
 
 
 def read_shape(source: Source) -> tuple[int, int]:
-    """(rows, columns) of an image or of a video's frames, from the header alone."""
-    with _opened(source) as (stream, file_format):
-        if file_format == "TIFF":
-            with tifffile.TiffFile(stream) as tiff:
-                return _tiff_shape(tiff.pages.first)
-        if file_format == "MPEG":
-            return next(_video_frames(stream)).shape
-        return _pillow_header(stream, file_format).size[::-1]
+    """Return the (rows, columns) of an image or of a video's frames, from the header alone."""
+    with open_source(source) as stream:
+        return read_header(stream).shape
 
 
 def read_frames(source: Source) -> Iterator[DecodedImage]:
-    """Each frame of a multi-page TIFF or a video in turn; a still image is one frame."""
-    with _opened(source) as (stream, file_format):
+    """Decode each frame of a multi-page TIFF or a video in turn; a still image is one frame."""
+    with open_source(source) as stream, _decoding(stream) as file_format:
         if file_format == "TIFF":
             yield from _tiff_frames(stream)
         elif file_format == "MPEG":
@@ -97,38 +119,47 @@ def read_frames(source: Source) -> Iterator[DecodedImage]:
             yield _still(stream, file_format)
 
 
-def tiff_bytes(pixels: np.ndarray) -> bytes:
-    """An uncompressed grey TIFF of the array's own type."""
+def tiff_bytes(pixels: np.ndarray, um_per_px: float | None = None) -> bytes:
+    """Encode an uncompressed grey TIFF of the array's own type.
+
+    With a scale it is calibrated for ImageJ, which reads only uint8, uint16 and float32.
+    """
     stream = BytesIO()
-    tifffile.imwrite(stream, pixels, photometric="minisblack", metadata=None)
+    if um_per_px is None:
+        tifffile.imwrite(stream, pixels, photometric="minisblack", metadata=None)
+    else:
+        resolution = (1 / um_per_px, 1 / um_per_px)
+        tifffile.imwrite(
+            stream, pixels, imagej=True, resolution=resolution, metadata={"unit": "um"}
+        )
     return stream.getvalue()
 
 
 def png_bytes(samples: np.ndarray) -> bytes:
-    """A PNG of 8 or 16 bit samples, compressed for speed."""
+    """Encode a PNG of 8 or 16 bit samples, compressed for speed."""
     return bytes(imagecodecs.png_encode(np.ascontiguousarray(samples), level=1))
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[tuple[BinaryIO, str]]:
-    with open_source(source) as stream:
-        start = stream.read(4)
-        stream.seek(0)
-        file_format = next((f for f, marks in _SIGNATURES.items() if start.startswith(marks)), None)
-        if file_format is None:
-            raise InputError("The file is not an image: PNG, TIFF, JPEG, BMP and MPEG can be read.")
-        try:
-            yield stream, file_format
-        except AocoreError:
-            raise
-        except Image.DecompressionBombError:
-            raise InputError(f"The image is too large: {_SIZE_LIMIT}.") from None
-        except MemoryError:
-            raise InputError("The image is too large for this computer's free memory.") from None
-        except Exception:  # On bad bytes the decoders raise nearly every type there is.
-            raise InputError(
-                f"The {file_format} file is cut off or damaged. Copy or export it again."
-            ) from None
+def _decoding(stream: BinaryIO) -> Iterator[str]:
+    """Yield the file's format, and turn a decoder's failure into a message."""
+    start = stream.read(4)
+    stream.seek(0)
+    file_format = next((f for f, marks in _SIGNATURES.items() if start.startswith(marks)), None)
+    if file_format is None:
+        raise InputError("The file is not an image: PNG, TIFF, JPEG, BMP and MPEG can be read.")
+    try:
+        yield file_format
+    except AocoreError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"The image is too large: {_SIZE_LIMIT}.") from None
+    except MemoryError:
+        raise InputError("The image is too large for this computer's free memory.") from None
+    except Exception:  # On bad bytes the decoders raise nearly every type there is.
+        raise InputError(
+            f"The {file_format} file is cut off or damaged. Copy or export it again."
+        ) from None
 
 
 def _check_size(rows: int, columns: int, bytes_per_pixel: int, frames: int = 1) -> None:
@@ -165,21 +196,37 @@ def _tiff_shape(page: tifffile.TiffPage) -> tuple[int, int]:
     return page.imagelength, page.imagewidth
 
 
+def _imagej_calibration(tiff: tifffile.TiffFile) -> tuple[float, float] | None:
+    """Return ImageJ's µm per pixel. Any other TIFF's resolution is meant for a printer."""
+    unit = str((tiff.imagej_metadata or {}).get("unit", "")).lower()
+    if unit not in _UM_PER_UNIT or "XResolution" not in tiff.pages.first.tags:
+        return None
+    px_per_unit = tiff.pages.first.resolution
+    if min(px_per_unit) <= 0:
+        return None
+    across, down = (float(f"{_UM_PER_UNIT[unit] / px:.6g}") for px in px_per_unit)
+    return across, down
+
+
 def _tiff_frames(stream: BinaryIO) -> Iterator[DecodedImage]:
     with tifffile.TiffFile(stream) as tiff:
-        first = tiff.pages.first
-        rows, columns = _tiff_shape(first)
-        if (tiff.imagej_metadata or {}).get("channels", 1) > 1:
-            raise InputError("The TIFF holds several channels. Save the one with the cones alone.")
-        pages = []
-        for page in _readable_pages(tiff):
-            if page.shape == first.shape:  # Others are thumbnails or pyramid levels.
-                pages.append(page)
-                _check_size(rows, columns, first.nbytes // (rows * columns), len(pages))
-        for page in pages:
+        for page in _tiff_pages(tiff):
+            yield _tiff_picture(page)
+
+
+def _tiff_pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
+    first = tiff.pages.first
+    rows, columns = _tiff_shape(first)
+    if (tiff.imagej_metadata or {}).get("channels", 1) > 1:
+        raise InputError("The TIFF holds several channels. Save the one with the cones alone.")
+    pages = []
+    for page in _readable_pages(tiff):
+        if page.shape == first.shape:  # Others are thumbnails or pyramid levels.
+            pages.append(page)
+            _check_size(rows, columns, first.nbytes // (rows * columns), len(pages))
             if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
                 raise EOFError
-            yield _tiff_picture(page)
+    return pages
 
 
 def _readable_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
@@ -203,7 +250,10 @@ def _tiff_picture(page: tifffile.TiffPage) -> DecodedImage:
     stored = page.asarray(squeeze=False)
     samples = np.moveaxis(stored, 0, -1).reshape(rows, columns, -1)
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-        samples = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0]]
+        colours = page.colormap.T
+        if colours.max() > 255:  # The standard asks for 16 bits, but some programs write 8.
+            colours = colours >> 8
+        samples = colours.astype(np.uint8)[samples[..., 0]]
     elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
         samples[..., 0] = ~samples[..., 0] if samples.dtype.kind in "bu" else -samples[..., 0]
     elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
@@ -213,7 +263,7 @@ def _tiff_picture(page: tifffile.TiffPage) -> DecodedImage:
     return DecodedImage(samples)
 
 
-def _video_frames(stream: BinaryIO) -> Iterator[DecodedImage]:
+def _video_frames(stream: BinaryIO) -> Generator[DecodedImage, None, None]:
     import av  # Slow to load, and few runs need it.
 
     count = 0

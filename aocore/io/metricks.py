@@ -17,6 +17,7 @@ from aocore.io.spreadsheets import csv_bytes
 from aocore.io.tables import read_headerless
 from aocore.optics.magnification import AXIAL_LENGTH_RANGE_MM, NOMINAL_AXIAL_LENGTH_MM, um_per_deg
 
+METRICKS_FOLDER = "metricks"
 COORDS_SUFFIX = "_coords.csv"
 _SCALE_COLUMNS = ("identifier", "axial_length_mm", "pixels_per_degree")
 _PX_PER_DEG_RANGE = (50.0, 5000.0)

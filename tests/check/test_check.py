@@ -30,8 +30,8 @@ AT_4T = LOCUS_BY_NAME["4T"]
 @pytest.fixture
 def shoot(actor, monkeypatch):
     """A camera like the rtx1 but for its small field, which is quick to simulate."""
-    monkeypatch.setattr("aocore.io.loading.RTX1_EXPORT_PX", SIDE_PX)
-    monkeypatch.setattr("aocore.io.loading.RTX1_FIELD_DEG", SIDE_PX / RTX1_PX_PER_DEG)
+    monkeypatch.setattr("aocore.io.scales.RTX1_EXPORT_PX", SIDE_PX)
+    monkeypatch.setattr("aocore.io.scales.RTX1_FIELD_DEG", SIDE_PX / RTX1_PX_PER_DEG)
     rng = np.random.default_rng(0)
 
     def shoot(time="0900", eye="OS", place="X4.0T_Y0.0", focus=30, patient=PATIENT, **camera):

@@ -6,16 +6,19 @@ from typing import Any, Self
 
 from sqlalchemy import select
 
-from aocore.geometry import ScaleSource
+from aocore.errors import InputError
 from aocore.image import RetinalImage
+from aocore.io.intake import ImageFile
+from aocore.io.kinds import decide_kind
 from aocore.io.loading import LoadedImage
+from aocore.kinds import ImageKind
 from aocore.services.analyse import analyses
-from aocore.services.auth.access import Actor, Call, Permission, reads, runs
+from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
+from aocore.services.jobs.job_queue import visit_changed
 from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings
-from aocore.store.tables import Image, ImageKind
+from aocore.store.tables import Image
 
-# A crop is a protocol window if it is at most this many windows wide.
-_WIDEST_CROP_WINDOWS = 1.5
+SHOT_KINDS = (ImageKind.TILE, ImageKind.VESSELS)
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,18 @@ class ImageFacts:
     settings: AnalysisSettings = DEFAULT_SETTINGS
 
     @classmethod
-    def of(cls, loaded: LoadedImage) -> Self:
-        shot, scale = loaded.shot, loaded.image.scale
-        is_given = scale.source is ScaleSource.GIVEN
+    def of(cls, file: ImageFile) -> Self:
+        shot = file.shot
         return cls(
-            width_px=loaded.image.pixels.shape[1],
-            height_px=loaded.image.pixels.shape[0],
-            kind=kind_of(loaded),
+            width_px=file.shape[1],
+            height_px=file.shape[0],
+            kind=file.kind,
             eye=shot.eye if shot else None,
             taken_at=shot.taken_at if shot else None,
             fixation_deg=shot.fixation_deg if shot else None,
             focus=shot.focus if shot else None,
-            um_per_px=scale.um_per_px if is_given else None,
-            px_per_deg=scale.px_per_deg,
+            um_per_px=file.um_per_px,
+            px_per_deg=file.px_per_deg,
         )
 
     def columns(self) -> dict[str, Any]:
@@ -59,9 +61,7 @@ class ImageFacts:
 
 
 def kind_of(loaded: LoadedImage) -> ImageKind:
-    if max(loaded.image.pixels.shape) <= _WIDEST_CROP_WINDOWS * loaded.image.scale.window_px:
-        return ImageKind.WINDOW
-    return ImageKind.VESSELS if loaded.shot and loaded.shot.is_vessel_image else ImageKind.TILE
+    return decide_kind(loaded.image, loaded.shot)
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,20 @@ def correct_image(actor: Actor, image_id: int, facts: ImageFacts) -> bool:
         return bool(changed)
 
 
+@writes(Permission.ANALYSE, "changed what a shot is of")
+def set_kind(call: Call, image_id: int, kind: ImageKind) -> None:
+    """Overrule whether a shot is of the cones or of the vessels. Only cone shots are stitched."""
+    image = call.get(Image, image_id)
+    if kind not in SHOT_KINDS or image.kind not in SHOT_KINDS:
+        raise InputError("Only a whole shot can be called a cone shot or a vessel shot.")
+    image.kind = kind
+    call.about(f"image {image_id}: {kind}")
+    visit_changed(call, image.visit_id)
+
+
 @runs(Permission.VIEW_RESULTS)
 def load_original(actor: Actor, image_id: int) -> RetinalImage:
-    """The original, at the scale that now holds for it."""
+    """Return the original, at the scale that now holds for it."""
     return analyses.analysis_inputs(actor, image_id).original(actor.store)
 
 
@@ -136,6 +147,6 @@ def get_image(call: Call, image_id: int) -> Image:
 
 @reads(Permission.VIEW_RESULTS)
 def visit_images(call: Call, visit_id: int | None) -> list[Image]:
-    """A visit's images in the order they were taken; with None, those that are in no visit."""
+    """Return a visit's images in the order taken; with None, those that are in no visit."""
     query = select(Image).filter_by(visit_id=visit_id).order_by(Image.taken_at, Image.id)
     return list(call.db.scalars(query))

@@ -10,9 +10,10 @@ from sqlalchemy import select
 from aocore.analysis import Analysis, judge
 from aocore.errors import InputError
 from aocore.io.images import read_shape
-from aocore.io.loading import camera_px_per_deg, load_image
+from aocore.io.intake import read_image_file
 from aocore.io.names import parse_shot_name
 from aocore.io.pieces import MONTAGE_MIN_SIDE_PX
+from aocore.io.scales import GivenScale, camera_px_per_deg
 from aocore.optics.magnification import nominal_px_per_deg
 from aocore.quality.coverage import (
     DEFAULT_PROTOCOL_DEG,
@@ -111,8 +112,8 @@ def check_shot(
     elif max(read_shape(data)) >= MONTAGE_MIN_SIDE_PX:
         raise InputError("This is a montage, not one shot. Bring it in on the Import page.")
     else:
-        facts = ImageFacts.of(load_image(data, name.name, um_per_px=um_per_px))
-        added = add_image(actor, data, facts, queue=False)
+        file = read_image_file(data, name.name, GivenScale(um_per_px))
+        added = add_image(actor, file.stored_data, ImageFacts.of(file), queue=False)
     analyse_image(actor, added.image_id)
     image, analysis = get_image(actor, added.image_id), load_analysis(actor, added.image_id)
     verdict = judge(

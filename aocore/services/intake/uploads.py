@@ -14,11 +14,10 @@ from sqlalchemy import delete
 from aocore.errors import InputError
 from aocore.geometry import EXPORT_UM_PER_PX, RTX1_PX_PER_DEG, Scale
 from aocore.io import metricks, results
-from aocore.io.images import png_bytes, read_shape
-from aocore.io.loading import camera_px_per_deg, load_image
-from aocore.io.names import Patient, parse_shot_name
-from aocore.io.pieces import MONTAGE_MIN_SIDE_PX
-from aocore.restoration.frames import describe_frames
+from aocore.io.images import png_bytes
+from aocore.io.intake import read_image_file
+from aocore.io.names import Patient
+from aocore.io.scales import GivenScale
 from aocore.services.analyse import analyses, images
 from aocore.services.analyse.images import ImageFacts
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
@@ -44,20 +43,13 @@ class Upload:
 def upload(
     actor: Actor, data: bytes, file_name: str, um_per_px: float | None, *, live: bool = False
 ) -> Upload:
-    """Check and store an image, and queue its analysis. The camera's own scale comes first."""
-    shape, shot = read_shape(data), parse_shot_name(file_name)
-    if max(shape) >= MONTAGE_MIN_SIDE_PX:
+    """Check and store an image, and queue its analysis."""
+    file = read_image_file(data, file_name, GivenScale(um_per_px))
+    if file.is_montage:
         raise InputError("This is as large as a montage. Bring it in on the Import page.")
-    loaded = load_image(
-        data, file_name, um_per_px=None if camera_px_per_deg(shot, shape) else um_per_px
-    )
-    note = ""
-    if loaded.frames is not None:
-        data = loaded.average_tiff()
-        note = describe_frames(loaded.frames)
-    added = images.add_image(actor, data, ImageFacts.of(loaded), live=live)
-    patient = shot.patient if shot and actor.can(Permission.VIEW_IDENTITY) else None
-    return Upload(added.image_id, loaded.name, patient, note)
+    added = images.add_image(actor, file.stored_data, ImageFacts.of(file), live=live)
+    patient = file.shot.patient if file.shot and actor.can(Permission.VIEW_IDENTITY) else None
+    return Upload(added.image_id, file.name, patient, " ".join(file.notes))
 
 
 @runs(Permission.ANALYSE)

@@ -1,0 +1,72 @@
+"""Finding a command's images among the paths that it was given, and accounting for the rest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from aocore.errors import InputError
+from aocore.io.folders import NO_IMAGES, LeftOut, files_in, sort_files
+from aocore.io.metricks import METRICKS_FOLDER
+from aocore.io.names import shot_of
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Every file that was named, or lies in a named folder, is in one of these, once."""
+
+    images: list[Path]
+    left_out: dict[Path, LeftOut]
+
+
+def find_inputs(paths: Iterable[Path]) -> Inputs:
+    """Return the named files, and the images in the named folders that are not aocore's results."""
+    images: dict[Path, Path] = {}
+    left_out: dict[Path, tuple[Path, LeftOut]] = {}
+    for path in paths:
+        found, others = _sort_folder(path) if path.is_dir() else ([path], {})
+        for file in found:
+            images.setdefault(file.resolve(), file)
+        for file, why in others.items():
+            left_out.setdefault(file.resolve(), (file, why))
+    if not images:
+        has_results = any(why is LeftOut.RESULT for _, why in left_out.values())
+        hint = " Results of aocore are read only if named one by one." if has_results else ""
+        raise InputError(NO_IMAGES + hint)
+    return Inputs(
+        list(images.values()), dict(entry for key, entry in left_out.items() if key not in images)
+    )
+
+
+def _sort_folder(folder: Path) -> tuple[list[Path], dict[Path, LeftOut]]:
+    images, left_out = sort_files({file: file for file in files_in(folder)})
+    if folder.resolve().name == METRICKS_FOLDER:  # Its marks are meant to be corrected and return.
+        images += [f for f, why in left_out.items() if why is LeftOut.RESULT and f.suffix == ".tif"]
+    return images, left_out
+
+
+def what_differs(files: Iterable[Path]) -> str | None:
+    """Say how the camera's names show that these files are not of one eye, or return None."""
+    shots = [shot for file in files if (shot := shot_of(file.absolute()))]
+    patients = [shot.patient for shot in shots if shot.patient]
+    names = {patient.name_key for patient in patients} - {""}
+    ids = {patient.patient_id.casefold() for patient in patients} - {""}
+    birth_dates = {patient.birth_date for patient in patients} - {None}
+    if max(len(names), len(ids), len(birth_dates)) > 1:
+        return "more than one patient"
+    if len({shot.eye for shot in shots}) > 1:
+        return "both eyes"
+    return None
+
+
+def require_one_sitting(files: list[Path]) -> None:
+    """Refuse tiles whose names show two patients, two eyes or two dates."""
+    if difference := what_differs(files):
+        raise InputError(
+            f"These tiles are of {difference}. Give one eye's, such as a patient's files OD_*, "
+            "or let `aocore import` stitch each visit."
+        )
+    if len({shot.taken_at.date() for file in files if (shot := shot_of(file))}) > 1:
+        raise InputError(
+            "These tiles were taken on more than one date. Give one day's, such as the files "
+            "OD_20240131*, or let `aocore import` stitch each visit."
+        )
