@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-install lint benchmark migration requirements
+.PHONY: run test test-install test-windows lint benchmark migration requirements
 
 run: .venv/run.installed
 	$(BIN)/aocore serve
@@ -11,6 +11,9 @@ test: lint
 
 test-install: .venv/dev.installed
 	$(BIN)/pytest -q -n 2 -m install
+
+test-windows: .venv/dev.installed
+	PATH=$(CURDIR)/$(BIN):$$PATH scripts/test-on-wine
 
 benchmark: .venv/dev.installed
 	$(BIN)/python -m benchmarks > docs/benchmarks.md
