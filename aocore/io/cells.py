@@ -7,6 +7,8 @@ from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
+from aocore.errors import InputError
+
 Cell = str | float | datetime
 
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "-", "\u2013", "\u2014", ".", "?", "#n/a"}
@@ -36,7 +38,7 @@ def is_missing(cell: Cell) -> bool:
 
 
 def number_readings(cell: Cell, units: tuple[str, ...] = ()) -> dict[str, float]:
-    """The value under each decimal mark that fits: `1,234` is {".": 1234, ",": 1.234}."""
+    """Read a number under each decimal mark that fits: `1,234` is {".": 1234, ",": 1.234}."""
     if not isinstance(cell, str):
         return dict.fromkeys(".,", cell) if isinstance(cell, float) else {}
     if _PLAIN_NUMBER.fullmatch(cell):  # Nearly every cell, so worth a short cut.
@@ -54,8 +56,27 @@ def number_readings(cell: Cell, units: tuple[str, ...] = ()) -> dict[str, float]
     return {mark: value for mark, value in readings.items() if math.isfinite(value)}
 
 
+def typed_number(text: str, label: str, between: tuple[float, float]) -> float | None:
+    """Read a number typed with either decimal mark, or None from an empty field."""
+    if not text.strip():
+        return None
+    if not (readings := number_readings(text.strip())):
+        raise InputError(f"{label} must be a number, without its unit.")
+    value = min(readings.values(), key=abs)  # Nobody types a thousands mark: 1,250 is 1.25.
+    low, high = between
+    if not low <= value <= high:
+        raise InputError(f"{label} cannot be {value:g}: it lies from {low:g} to {high:g}.")
+    return value
+
+
+def date_separator(cell: Cell) -> str:
+    """Return the separator of a date whose order is not plain to see, or else an empty string."""
+    match = _NUMERIC_DATE.match(cell) if isinstance(cell, str) else None
+    return match[2] if match and len(match[1]) <= 2 else ""
+
+
 def date_readings(cell: Cell) -> dict[str, date]:
-    """The date under each order that fits: `01/02/2024` has one for "dmy" and one for "mdy"."""
+    """Read a date under each order that fits: `01/02/2024` has a "dmy" and an "mdy" reading."""
     text = _TIME_OF_DAY.sub("", unicodedata.normalize("NFKC", cell_text(cell)))
     if _EXCEL_SERIAL.fullmatch(text):
         return {"ymd": _EXCEL_EPOCH + timedelta(days=int(text[:5]))}
@@ -63,14 +84,9 @@ def date_readings(cell: Cell) -> dict[str, date]:
         return _possible_dates(match.groups(), ["ymd"])
     if match := _NUMERIC_DATE.fullmatch(text):
         first, separator, second, third = match.groups()
-        if len(first) == 4:
-            orders = ["ymd"]
-        elif separator == ".":  # No locale puts the month first with dots.
-            orders = ["dmy"]
-        else:
-            orders = (
-                ["dmy", "mdy"] if len(third) == 4 or separator == "/" else ["dmy", "mdy", "ymd"]
-            )
+        orders = ["ymd"] if len(third) <= 2 else []
+        if len(first) <= 2:  # No locale puts the month first with dots.
+            orders += ["dmy"] if separator == "." else ["dmy", "mdy"]
         return _possible_dates((first, second, third), orders)
     return _spelled_date(text) if len(text) < 40 and re.search(r"[A-Za-z]{3}", text) else {}
 
@@ -87,7 +103,7 @@ def _possible_dates(parts: tuple[str, ...], orders: list[str]) -> dict[str, date
 
 
 def _spelled_date(text: str) -> dict[str, date]:
-    """Two different defaults show whether the parser had to make up a part."""
+    """Read `3 Feb 2024`. Two different defaults show whether the parser made up a part."""
     try:
         days = {
             parser.parse(text, default=default, ignoretz=True).date()

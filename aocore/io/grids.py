@@ -1,19 +1,28 @@
-"""The cells of a CSV file or an Excel workbook, before any header is looked for."""
+"""The cells of a text table or a workbook, before any header is looked for."""
 
 import csv
 import re
 import unicodedata
 import warnings
 import zipfile
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
+from datetime import date, datetime, time
+from functools import cache, partial
 from io import BytesIO, StringIO
 from itertools import islice
-from typing import Any
+from math import inf
+
+from charset_normalizer import from_bytes
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from aocore.errors import InputError
 from aocore.io.cells import Cell
@@ -25,6 +34,9 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1000
 _MAX_UNPACKED_MB = 2000
 _HEADER_SEARCH_ROWS = 50
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ZIP_START, _XLS_START = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+_XLSX_STYLES = "xl/styles.xml"
 _ESCAPED_FORMULA = re.compile("^'" + FORMULA_START)
 _INVISIBLE = re.compile(r"[\x00\u200b\ufeff]")
 
@@ -33,16 +45,18 @@ Row = tuple[int, list[Cell]]
 
 @dataclass(frozen=True)
 class Grid:
-    """One way to see a file as rows: a worksheet, or text split at one separator.
+    """One way to see a file as rows: a workbook's tab, or text split at one separator.
 
     `rows()` yields the rows that hold anything, each with the number a spreadsheet shows for it.
     """
 
     rows: Callable[[], Iterator[Row]]
     separator: str = ""
+    tab: str = ""
+    is_hidden: bool = False
 
     def first_rows(self) -> list[Row]:
-        """Where a header may be. At the wrong separator, quoted text ends them early."""
+        """Return the rows where a header may be. At the wrong separator, a quote ends them."""
         rows: list[Row] = []
         with suppress(_QuoteError):
             rows.extend(islice(self.rows(), _HEADER_SEARCH_ROWS))
@@ -54,25 +68,27 @@ class _QuoteError(InputError):
 
 
 def read_grids(source: Source) -> list[Grid]:
+    """Return a workbook's tabs, or a text file split at each of the usual separators."""
     with open_source(source, MAX_TABLE_MB) as stream:
         data = stream.read()
-    if data.startswith(b"PK\3\4"):
-        return _worksheets(data)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            "The workbook has a password or the old .xls format. Save it as .xlsx or CSV."
-        )
-    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise InputError("The file is not UTF-8 text. Save it as CSV UTF-8 or as .xlsx.")
-    # A letter in another encoding is refused later, and only in a cell that is read.
-    text = data.decode("utf-8-sig", errors="replace")
+    if data.startswith((_ZIP_START, _XLS_START)):
+        return _tabs(data)
+    # The library's own ranking goes by how much the text looks like prose, which tables do not.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf)
+    if not matches:
+        raise InputError("The file is not a table. Save it as .xlsx, or as CSV UTF-8.")
+    text = str(min(matches, key=lambda match: match.encoding != "utf_8"))
+    if text.count("\n") > MAX_ROWS + 1000:
+        raise too_many_rows()
     return [Grid(partial(_text_rows, text, separator), separator) for separator in ",;\t|"]
 
 
+def too_many_rows() -> InputError:
+    return InputError(f"The table is too long: the limit is {MAX_ROWS:,} rows.")
+
+
 def _text_rows(text: str, separator: str) -> Iterator[Row]:
-    if text.count("\n") > MAX_ROWS + 1000:
-        raise _too_many_rows()
-    lines = StringIO(text, newline="")
+    lines = StringIO(text.lstrip("\ufeff"), newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         yield from _filled([_clean(cell) for cell in row] for row in reader)
@@ -83,39 +99,77 @@ def _text_rows(text: str, separator: str) -> Iterator[Row]:
         ) from None
 
 
-def _worksheets(data: bytes) -> list[Grid]:
+def _tabs(data: bytes) -> list[Grid]:
+    try:
+        members = _unpacked_sizes(data)
+        if sum(members.values()) > _MAX_UNPACKED_MB * 1e6:
+            raise InputError(
+                f"The workbook is too large: unpacked, the limit is {_MAX_UNPACKED_MB:,} MB."
+            )
+        is_ods = "content.xml" in members
+        workbook = CalamineWorkbook.from_filelike(BytesIO(data))
+    except PasswordError:
+        raise InputError("The workbook has a password. Save a copy without one.") from None
+    except (CalamineError, zipfile.BadZipFile):
+        raise _damaged_workbook() from None
+
+    @cache
+    def read_tab(name: str) -> list[Row]:
+        try:
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=not is_ods)
+        except CalamineError:
+            raise _damaged_workbook() from None
+        values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        cells = [[_workbook_cell(value) for value in row] for row in values]
+        if _XLSX_STYLES in members:
+            _restore_leading_zeros(cells, data, name)
+        for (top, left), (bottom, _) in [] if is_ods else sheet.merged_cell_ranges:
+            for row in cells[top + 1 : bottom + 1]:  # An ID merged over both eyes' rows.
+                row[left : left + 1] = cells[top][left : left + 1]
+        return list(_filled(cells))
+
+    def rows(name: str) -> Iterator[Row]:
+        return iter(read_tab(name))
+
+    return [
+        Grid(partial(rows, tab.name), "", tab.name, tab.visible != SheetVisibleEnum.Visible)
+        for tab in workbook.sheets_metadata
+        if tab.typ == SheetTypeEnum.WorkSheet
+    ]
+
+
+def _unpacked_sizes(data: bytes) -> dict[str, int]:
+    if not data.startswith(_ZIP_START):
+        return {}
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        return {member.filename: member.file_size for member in archive.infolist()}
+
+
+def _restore_leading_zeros(cells: list[list[Cell]], data: bytes, tab: str) -> None:
+    """Turn a 7 that is formatted as 007 into that text. Calamine does not report formats."""
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        if not re.search(rb'formatCode="00+"', archive.read(_XLSX_STYLES)):
+            return
     from openpyxl import load_workbook  # Slow to load, and few runs need it.
 
-    def rows(sheet: Any) -> Iterator[Row]:
+    with warnings.catch_warnings(action="ignore"):  # About features that we do not read.
+        sheet = load_workbook(BytesIO(data), read_only=True, data_only=True)[tab]
         sheet.reset_dimensions()  # Some programs state a wrong size.
-        try:
-            yield from _filled([_workbook_cell(cell) for cell in row] for row in sheet.iter_rows())
-        except InputError:
-            raise
-        except Exception:
-            raise _damaged_workbook() from None
-
-    try:
-        with zipfile.ZipFile(BytesIO(data)) as archive:
-            unpacked_mb = sum(member.file_size for member in archive.infolist()) / 1e6
-        if unpacked_mb <= _MAX_UNPACKED_MB:
-            with warnings.catch_warnings(action="ignore"):  # About styles that we do not read.
-                workbook = load_workbook(BytesIO(data), read_only=True, data_only=True)
-            return [Grid(partial(rows, sheet)) for sheet in workbook.worksheets]
-    except Exception:  # On bad bytes openpyxl raises nearly every type there is.
-        raise _damaged_workbook() from None
-    raise InputError(f"The workbook is too large: unpacked, the limit is {_MAX_UNPACKED_MB:,} MB.")
+        for row in sheet.iter_rows():
+            for cell in row:
+                if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+                    shown = str(cell.value).zfill(len(cell.number_format))
+                    cells[cell.row - 1][cell.column - 1] = shown
 
 
-def _workbook_cell(cell: Any) -> Cell:
-    value = cell.value
+def _workbook_cell(value: object) -> Cell:
     if isinstance(value, datetime):
         return value
-    if type(value) not in (int, float):
-        return "" if value is None else _clean(str(value))
-    if value == int(value) and re.fullmatch("00+", cell.number_format):  # An ID shown with zeros.
-        return str(int(value)).zfill(len(cell.number_format))
-    return float(value)
+    if isinstance(value, date):
+        return datetime.combine(value, time())
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    return _clean(value.value if isinstance(value, CellError) else str(value))
 
 
 def _clean(text: str) -> str:
@@ -137,14 +191,13 @@ def _filled(rows: Iterable[list[Cell]]) -> Iterator[Row]:
             raise InputError(f"The table is too wide: the limit is {MAX_COLUMNS:,} columns.")
         if row:
             count += 1
-            if count > MAX_ROWS:
-                raise _too_many_rows()
+            if count > MAX_ROWS + _HEADER_SEARCH_ROWS:
+                raise too_many_rows()
             yield number, row
 
 
-def _too_many_rows() -> InputError:
-    return InputError(f"The table is too long: the limit is {MAX_ROWS:,} rows.")
-
-
 def _damaged_workbook() -> InputError:
-    return InputError("The file is damaged or not an Excel workbook. Save it as .xlsx or CSV.")
+    return InputError(
+        "The file is damaged, not a workbook, or has a stray cell far from the table. "
+        "Save the table as .xlsx or CSV."
+    )

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Mapping
 from io import BytesIO, StringIO
 from itertools import chain
@@ -20,7 +21,14 @@ _WORKBOOK_MAX_ROWS = 1_048_575
 
 
 def csv_bytes(frame: pd.DataFrame, *, header: bool = True, decimals: int | None = None) -> bytes:
-    """UTF-8 CSV without the index. Missing is empty, true is 1, and `=1+1` becomes `'=1+1`."""
+    """Write UTF-8 CSV without the index. Missing is empty, true is 1, and `=1+1` is `'=1+1`."""
+    data = _plain_csv(frame, header, decimals)
+    # Excel garbles µ and é without the mark. Other programs may trip on it, so it is left out
+    # where it changes nothing, and from the headerless files that only programs read.
+    return BOM_UTF8 + data if header and not data.isascii() else data
+
+
+def _plain_csv(frame: pd.DataFrame, header: bool, decimals: int | None) -> bytes:
     names = [_FORMULA_START.sub("'", str(name)) for name in frame.columns]
     needs_quotes = len(names) < 2 or any(map(_NEEDS_QUOTES.search, names))
     columns = []
@@ -48,7 +56,7 @@ def csv_bytes(frame: pd.DataFrame, *, header: bool = True, decimals: int | None 
 
 
 def workbook_bytes(sheets: Mapping[str, pd.DataFrame], text_columns: Collection[str] = ()) -> bytes:
-    """An Excel workbook with a sheet for each table, in which no cell is a formula.
+    """Write an Excel workbook with a tab for each table, in which no cell is a formula.
 
     What is later typed into `text_columns` stays text, leading zeros included.
     """

@@ -1,186 +1,80 @@
-"""Tables as people save them: any separator or letter case, title rows, decimal commas.
+"""Finding the table in a file as people save it: title rows, several tabs, their own headings."""
 
-What could mean two things is settled by the rest of the table, or else refused with its row and
-column. Messages quote a cell only where a number, date or choice was expected.
-"""
-
-import re
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
-from functools import cached_property
 from itertools import dropwhile
-from typing import TypeVar
 
 from aocore.errors import InputError
-from aocore.io.cells import Cell, cell_text, date_readings, is_missing, number_readings
-from aocore.io.grids import Grid, Row, read_grids
+from aocore.io import grids
+from aocore.io.cells import Cell, cell_text, number_readings
+from aocore.io.grids import Grid, Row, read_grids, too_many_rows
+from aocore.io.sheets import Explanations, Sheet, heading_key
 from aocore.io.sources import Source
 
-T = TypeVar("T")
-_QUOTED_CHARACTERS = 30
+__all__ = ["Explanations", "Sheet", "read_headerless", "read_headings", "read_table"]
+
+Aliases = Mapping[str, Sequence[str]]
+"""Each column that the reader knows, and the other headings that mean the same."""
+
+NOTHING_EXPLAINED = Explanations()
 
 
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """Cells by column. Each reader returns one value a row, with None where the cell is empty."""
+@dataclass(frozen=True)
+class _Tab:
+    """The rows under one header. `headings` maps each column's name to its heading, in order."""
 
-    cells: dict[str, list[Cell]]
-    row_numbers: list[int]
-    separator: str
-
-    def __len__(self) -> int:
-        return len(self.row_numbers)
-
-    @property
-    def columns(self) -> list[str]:
-        return list(self.cells)
-
-    def has(self, column: str) -> bool:
-        return _find(column, self.columns) is not None
-
-    def error(self, index: int, column: str, reason: str) -> InputError:
-        return InputError(f"Row {self.row_numbers[index]}, column {column}: {reason}")
-
-    def text(self, column: str, *, required: bool = False) -> list[str | None]:
-        return self._read(column, cell_text, required)
-
-    def choices(
-        self, column: str, meanings: Mapping[str, T], *, required: bool = False
-    ) -> list[T | None]:
-        """Look each cell up in `meanings`, whatever its letter case."""
-        folded = {spelling.casefold(): meaning for spelling, meaning in meanings.items()}
-
-        def read(cell: Cell) -> T:
-            # A spreadsheet may have written the choice 2 as 2.0.
-            for spelling in (cell, *number_readings(cell).values()):
-                if (key := cell_text(spelling).casefold()) in folded:
-                    return folded[key]
-            raise InputError(f"{_quoted(cell)} is not one of {', '.join(meanings)}.")
-
-        return self._read(column, read, required)
-
-    def is_numeric(self, column: str) -> bool:
-        return all(is_missing(cell) or number_readings(cell) for cell in set(self._column(column)))
-
-    def numbers(
-        self,
-        column: str,
-        *,
-        between: tuple[float, float] = (-float("inf"), float("inf")),
-        units: tuple[str, ...] = (),
-        required: bool = False,
-    ) -> list[float | None]:
-        """`units` are the lower-case spellings that may follow a number."""
-        low, high = between
-
-        def read(cell: Cell) -> float:
-            readings = number_readings(cell, units)
-            if not readings:
-                raise InputError(f"{_quoted(cell)} is not a number.")
-            possible = {value for value in readings.values() if low <= value <= high}
-            if not possible:
-                raise InputError(
-                    f"{_quoted(cell)} is not possible: it must be from {low:g} to {high:g}."
-                )
-            if len(possible) == 1:
-                return possible.pop()
-            if self._decimal_mark is None:
-                raise InputError(
-                    f"{_quoted(cell)} could be {min(possible):g} or {max(possible):g}. Write it "
-                    "without a thousands mark, or with one more decimal."
-                )
-            return readings[self._decimal_mark]
-
-        return self._read(column, read, required)
-
-    def dates(self, column: str, *, required: bool = False) -> list[date | None]:
-        """`03/04/2024` is read only if other dates in the column show which part is the day."""
-        readings = {cell: date_readings(cell) for cell in set(self._column(column))}
-        orders = {"dmy", "mdy", "ymd"}
-        for cell, options in readings.items():
-            if options and re.match(r"\d\d?[-/]\d", cell_text(cell)):
-                orders &= options.keys()
-
-        def read(cell: Cell) -> date:
-            options = readings[cell]
-            if not options:
-                raise InputError(f"{_quoted(cell)} is not a date. Write it as year-month-day.")
-            days = set(options.values())
-            if len(days) > 1:
-                days = {options[order] for order in orders & options.keys()} or days
-            if len(days) > 1:
-                either = " or ".join(f"{day.day} {day:%B %Y}" for day in sorted(days))
-                raise InputError(
-                    f"{_quoted(cell)} is ambiguous: it could be {either}. "
-                    "Write it as year-month-day."
-                )
-            return days.pop()
-
-        return self._read(column, read, required)
-
-    @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that the table's unambiguous numbers use, or else that its separator implies."""
-        marks = set()
-        for name, cells in self.cells.items():
-            if self.is_numeric(name):
-                readings = (number_readings(cell) for cell in set(cells))
-                marks |= {next(iter(options)) for options in readings if len(options) == 1}
-        if not marks and self.separator in (",", "\t", "|"):
-            has_comma = any("," in cell_text(c) for cells in self.cells.values() for c in cells)
-            return None if has_comma and self.separator != "," else "."
-        return marks.pop() if len(marks) == 1 else None
-
-    def _column(self, column: str) -> list[Cell]:
-        """A column that the table lacks reads as empty."""
-        name = _find(column, self.columns)
-        return [""] * len(self) if name is None else self.cells[name]
-
-    def _read(self, column: str, read: Callable[[Cell], T], required: bool) -> list[T | None]:
-        cells = self._column(column)
-        values: dict[Cell, T | None] = {}
-        for cell in dict.fromkeys(cells):
-            try:
-                if required and is_missing(cell):
-                    raise InputError("a value is needed.")
-                if "\ufffd" in cell_text(cell):
-                    raise InputError("a letter is not UTF-8. Save the file as CSV UTF-8 or .xlsx.")
-                values[cell] = None if is_missing(cell) else read(cell)
-            except InputError as error:
-                raise self.error(cells.index(cell), column, str(error)) from None
-        return [values[cell] for cell in cells]
+    grid: Grid
+    headings: dict[str, str]
+    rows: list[Row]
 
 
 def read_table(
     source: Source,
-    required: Sequence[str] = (),
-    aliases: Mapping[str, Sequence[str]] | None = None,
+    required: Sequence[str | tuple[str, ...]] = (),
+    aliases: Aliases | None = None,
+    explained: Explanations = NOTHING_EXPLAINED,
 ) -> Sheet:
-    """Read the table whose header holds the `required` columns, under any of their `aliases`."""
-    proper = {_key(other): name for name, others in (aliases or {}).items() for other in others}
-    proper |= {_key(name): name for name in (*(aliases or {}), *required)}
+    """Read the table whose header holds the `required` columns, under any of their `aliases`.
 
-    def names_in(row: list[Cell]) -> list[str]:
-        names = [cell_text(cell) for cell in row]
-        return [n if n in required else proper.get(_key(n), n) for n in names]
-
-    def fit(candidate: tuple[Grid, Row]) -> tuple[int, int]:
-        names = set(names_in(candidate[1][1])) - {""}
-        return len(names & {*required}), len(names & {*proper.values()} if proper else names)
-
-    candidates = [(grid, row) for grid in read_grids(source) for row in grid.first_rows()]
-    if not candidates:
-        raise InputError("The table is empty.")
-    grid, (header_number, header) = max(candidates, key=fit)
-    names = names_in(header)
-    if missing := [name for name in required if name not in names]:
+    A tuple in `required` asks for one of its columns. Every visible tab with those columns is
+    read, one below the other. The sheet's notes say which were, and why the others were not.
+    """
+    vocabulary = _Vocabulary(required, aliases or {}, explained.columns)
+    every_grid = read_grids(source)
+    headers = _headers(every_grid, vocabulary, explained.tabs)
+    fitting = [(grid, header) for grid, header in headers if not vocabulary.missing_from(header)]
+    if not fitting:
+        missing = min((vocabulary.missing_from(header) for _, header in headers), key=len)
         raise InputError(f"The table has no column named {' or '.join(missing)}.")
-    if repeated := [name for name in proper.values() if names.count(name) > 1]:
-        raise InputError(f"The table has more than one column for {repeated[0]}. Keep one.")
-    rows = [row for row in grid.rows() if row[0] > header_number and row[1] != header]
-    return _table(names, rows, grid.separator)
+    tabs: list[_Tab] = []
+    left_out = {
+        grid.tab: f"it has no column named {vocabulary.missing_from(header)[0]}"
+        for grid, header in headers
+        if vocabulary.missing_from(header)
+    }
+    for grid, (number, header) in fitting:
+        rows = [row for row in grid.rows() if row[0] > number and row[1] != header]
+        tab = _Tab(grid, vocabulary.name_columns(header, rows), rows)
+        _check_row_lengths(tab, len(header))
+        if original := next((other for other in tabs if _holds_the_same(other, tab)), None):
+            left_out[grid.tab] = f'it is a copy of tab "{original.grid.tab}"'
+        elif rows:
+            tabs.append(tab)
+    notes = _describe_tabs(every_grid, tabs, left_out, explained.tabs) + vocabulary.notes
+    return _stack(tabs, explained, notes)
+
+
+def read_headings(
+    source: Source, aliases: Aliases, explained: Explanations = NOTHING_EXPLAINED
+) -> tuple[list[str], list[str]]:
+    """Return the likely headings and the visible tabs, even of a table that cannot be used."""
+    every_grid = read_grids(source)
+    headers = _headers(every_grid, _Vocabulary((), aliases, explained.columns), explained.tabs)
+    rows = [cells for _, (_, cells) in headers]
+    rows = [cells for cells in rows if len(cells) > 1] or rows
+    headings = dict.fromkeys(cell_text(cell) for cells in rows for cell in cells if cell != "")
+    return list(headings), [grid.tab for grid in every_grid if grid.tab and not grid.is_hidden]
 
 
 def read_headerless(source: Source, columns: Sequence[str]) -> Sheet:
@@ -193,40 +87,162 @@ def read_headerless(source: Source, columns: Sequence[str]) -> Sheet:
         return len(row[1]) >= len(columns) and bool(number_readings(row[1][len(columns) - 1]))
 
     # With decimal commas a comma splits rows too, so it is tried last.
-    grids = sorted(read_grids(source), key=lambda grid: grid.separator == ",")
-    for grid in grids:
-        if any(map(is_data, grid.first_rows())):
-            rows = dropwhile(lambda row: not any(map(number_readings, row[1])), grid.rows())
-            return _table(list(columns), list(rows), grid.separator)
-    raise InputError(f"The table has no rows of the form {', '.join(columns)}.")
+    every_grid = sorted(read_grids(source), key=lambda grid: grid.separator == ",")
+    fitting = [g for g in every_grid if not g.is_hidden and any(map(is_data, g.first_rows()))]
+    if not fitting:
+        raise InputError(f"The table has no rows of the form {', '.join(columns)}.")
+    grid = fitting[0]
+    if grid.tab and len(fitting) > 1:
+        raise InputError("Several tabs hold such a table. Save the right one as its own file.")
+    rows = dropwhile(lambda row: not any(map(number_readings, row[1])), grid.rows())
+    tab = _Tab(grid, {name: name for name in columns}, list(rows))
+    _check_row_lengths(tab, len(columns))
+    return _stack([tab], NOTHING_EXPLAINED, [])
 
 
-def _table(names: list[str], rows: list[Row], separator: str) -> Sheet:
-    if not rows:
-        raise InputError("The table has a header but no rows.")
-    for number, row in rows:
-        if separator == "," and len(row) > len(names):
+class _Vocabulary:
+    """The columns that a reader knows, and which of them each heading means."""
+
+    def __init__(
+        self,
+        required: Sequence[str | tuple[str, ...]],
+        aliases: Aliases,
+        explained: Mapping[str, str],
+    ) -> None:
+        self.required = [(names,) if isinstance(names, str) else names for names in required]
+        self.known = {*aliases, *(name for names in self.required for name in names)}
+        self.explained = {heading_key(heading): name for heading, name in explained.items()}
+        self.meanings = {heading_key(a): name for name, others in aliases.items() for a in others}
+        self.meanings |= {heading_key(name): name for name in self.known} | self.explained
+        self.notes: list[str] = []
+
+    def meaning(self, heading: str) -> str | None:
+        key = heading_key(heading)
+        is_exact = heading in self.known and key not in self.explained
+        meaning = heading if is_exact else self.meanings.get(key)
+        return meaning if meaning in self.known else None
+
+    def missing_from(self, header: Row) -> list[str]:
+        found = {self.meaning(cell_text(cell)) for cell in header[1]}
+        return [names[0] for names in self.required if found.isdisjoint(names)]
+
+    def fit(self, header: Row) -> tuple[int, int, int]:
+        """Score a row as a header: by required columns, by known ones, and then by its words."""
+        known = {self.meaning(cell_text(cell)) for cell in header[1]} - {None}
+        words = {cell for cell in header[1] if isinstance(cell, str) and cell[:1].isalpha()}
+        return -len(self.missing_from(header)), len(known), 0 if known else len(words)
+
+    def name_columns(self, header: list[Cell], rows: list[Row]) -> dict[str, str]:
+        """Give each column a name of its own: the meaning if it is known, or else the heading."""
+        width = max([len(header), *(len(cells) for _, cells in rows)])
+        headings = [cell_text(cell) for cell in header] + [""] * (width - len(header))
+        chosen = self._choose_known_columns(headings)
+        taken = Counter(map(heading_key, self.known))
+        names = {}
+        for index, heading in enumerate(headings):
+            name = chosen.get(index)
+            if name is None:
+                name = heading or f"Column {index + 1}"
+                while taken[key := heading_key(name)]:
+                    taken[key] += 1
+                    name = f"{name} ({taken[key]})"
+                taken[key] = 1
+            names[name] = heading
+        return names
+
+    def _choose_known_columns(self, headings: list[str]) -> dict[int, str]:
+        """Of two headings with one meaning, take the explained one, or else the proper name."""
+        claims: dict[str, list[tuple[int, int]]] = {}
+        for index, heading in enumerate(headings):
+            if name := self.meaning(heading):
+                key = heading_key(heading)
+                rank = 0 if key in self.explained else 1 if key == heading_key(name) else 2
+                claims.setdefault(name, []).append((rank, index))
+        chosen = {}
+        for name, rivals in claims.items():
+            (best_rank, best), *others = sorted(rivals)
+            for rank, other in others:
+                if rank == best_rank:
+                    raise InputError(
+                        f"The table has more than one column for {name}: "
+                        f'"{headings[best]}" and "{headings[other]}". Keep one.'
+                    )
+                self.notes.append(f'"{headings[best]}" is read as {name}, not "{headings[other]}".')
+            chosen[best] = name
+        return chosen
+
+
+def _headers(
+    every_grid: list[Grid], vocabulary: _Vocabulary, chosen_tabs: Collection[str]
+) -> list[tuple[Grid, Row]]:
+    """Find the row that is most like a header in each tab, or at a text's best separator."""
+    tabs = [grid.tab for grid in every_grid if grid.tab]
+    if unknown := [tab for tab in chosen_tabs if tab not in tabs]:
+        others = f"Its tabs are {', '.join(tabs)}." if tabs else "It is not a workbook."
+        raise InputError(f'The file has no tab named "{unknown[0]}". {others}')
+    wanted = [g for g in every_grid if (g.tab in chosen_tabs if chosen_tabs else not g.is_hidden)]
+    headers = [
+        (grid, max(rows, key=vocabulary.fit)) for grid in wanted if (rows := grid.first_rows())
+    ]
+    if not headers:
+        raise InputError("The table is empty.")
+    if tabs and vocabulary.known:
+        return headers
+    return [max(headers, key=lambda found: (vocabulary.fit(found[1]), len(found[1][1])))]
+
+
+def _check_row_lengths(tab: _Tab, columns: int) -> None:
+    for number, cells in tab.rows:
+        if tab.grid.separator == "," and len(cells) > columns:
             raise InputError(
                 f"Row {number} has more cells than the table has columns. If a number has a "
                 "decimal comma, write it with a point; a column of notes needs a heading."
             )
-    cells = {
-        name: [row[index] if index < len(row) else "" for _, row in rows]
-        for index, name in enumerate(names)
-        if name and name not in names[:index]
-    }
-    return Sheet(cells, [number for number, _ in rows], separator)
 
 
-def _key(name: str) -> str:
-    """`Axial length (mm)` and `axial_length_mm` have one key."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+def _holds_the_same(one: _Tab, other: _Tab) -> bool:
+    return list(one.headings) == list(other.headings) and (
+        [cells for _, cells in one.rows] == [cells for _, cells in other.rows]
+    )
 
 
-def _find(column: str, names: list[str]) -> str | None:
-    return column if column in names else next((n for n in names if _key(n) == _key(column)), None)
+def _describe_tabs(
+    every_grid: list[Grid], read: list[_Tab], left_out: dict[str, str], chosen: Collection[str]
+) -> list[str]:
+    tabs = [grid for grid in every_grid if grid.tab]
+    row_counts = {tab.grid.tab: len(tab.rows) for tab in read}
+
+    def describe(grid: Grid) -> str:
+        if count := row_counts.get(grid.tab):
+            return f"read, {count:,} row{'s' * (count != 1)}"
+        if chosen and grid.tab not in chosen:
+            return "not read, since it was not chosen"
+        reason = "it is hidden" if grid.is_hidden else "it has no rows"
+        return f"not read, since {left_out.get(grid.tab, reason)}"
+
+    return [f'Tab "{grid.tab}": {describe(grid)}.' for grid in tabs] if len(tabs) > 1 else []
 
 
-def _quoted(cell: Cell) -> str:
-    text = "".join(filter(str.isprintable, cell_text(cell)))
-    return f'"{text[:_QUOTED_CHARACTERS]}{"…" * (len(text) > _QUOTED_CHARACTERS)}"'
+def _stack(tabs: list[_Tab], explained: Explanations, notes: list[str]) -> Sheet:
+    """Put the tabs' rows one below the other. A column that a tab lacks is empty there."""
+    row_numbers = [number for tab in tabs for number, _ in tab.rows]
+    if not row_numbers:
+        raise InputError("The table has a header but no rows.")
+    if len(row_numbers) > grids.MAX_ROWS:
+        raise too_many_rows()
+    cells: dict[str, list[Cell]] = {}
+    headings: dict[str, str] = {}
+    names_by_key: dict[str, str] = {}
+    start = 0
+    for tab in tabs:
+        for index, (name, heading) in enumerate(tab.headings.items()):
+            column = [row[index] if index < len(row) else "" for _, row in tab.rows]
+            if heading or any(cell != "" for cell in column):
+                name = names_by_key.setdefault(heading_key(name), name) if len(tabs) > 1 else name
+                headings.setdefault(name, heading or name)
+                cells.setdefault(name, [""] * len(row_numbers))[start : start + len(column)] = (
+                    column
+                )
+        start += len(tab.rows)
+    tab_names = [tab.grid.tab for tab in tabs for _ in tab.rows]
+    return Sheet(cells, headings, row_numbers, tab_names, tabs[0].grid.separator, explained, notes)

@@ -1,6 +1,8 @@
 import csv
+from codecs import BOM_UTF8
 from datetime import date, datetime
 from io import BytesIO, StringIO
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -10,16 +12,19 @@ from hypothesis import strategies as st
 
 from aocore.errors import InputError
 from aocore.io import grids
+from aocore.io.cells import typed_number
 from aocore.io.spreadsheets import csv_bytes, workbook_bytes
-from aocore.io.tables import read_headerless, read_table
+from aocore.io.tables import Explanations, read_headerless, read_table
+
+SHEETS = Path(__file__).parent / "sheets"
 
 
-def column(*cells, separator=";"):
+def column(*cells, separator=";", **explained):
     lines = [f"id{separator}value", *(f"r{i}{separator}{c}" for i, c in enumerate(cells))]
-    return read_table("\n".join(lines).encode(), ["value"])
+    return read_table("\n".join(lines).encode(), ["value"], explained=Explanations(**explained))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_titles_case_separators_and_encodings(encoding):
     text = "Clinic, 2024\r\n\r\n ID ;Length (mm);Größe\r\n007;23,5;é\r\n;;\r\n008;24;\r\n"
     table = read_table(text.encode(encoding), ["id", "length_mm"])
@@ -40,13 +45,6 @@ def test_titles_case_separators_and_encodings(encoding):
 )
 def test_numbers(cells, separator, expected):
     assert column(*cells, separator=separator).numbers("value") == expected
-
-
-def test_another_encoding_is_refused_only_where_it_matters():
-    table = read_table("Größe\nid;note\n007;é".encode("cp1252"), ["id"])
-    assert table.text("id") == ["007"]
-    with pytest.raises(InputError, match=r"Row 3, column note.*UTF-8"):
-        table.text("note")
 
 
 def test_a_lone_thousands_mark_is_refused_unless_the_range_settles_it():
@@ -104,7 +102,7 @@ def test_a_workbook_with_a_cover_sheet_and_formatted_ids():
         (b"", "empty"),
         (b"a,b\n1,2", "no column named id"),
         (b"id,b\n", "no rows"),
-        ("id\n1".encode("utf-16"), "not UTF-8"),
+        (b"id\n\x81\x8d\x8f", "not a table"),
         (b"id,ID\n1,2", "more than one column"),
         (b'id,b\n1,"x\n2,y\n3,z', "quote"),
         (b"id\n" + b"1\n" * 11, "limit is 10 rows"),
@@ -154,3 +152,113 @@ def test_a_workbook_holds_no_formula():
 def test_what_is_written_reads_back(rows, write):
     table = read_table(write(pd.DataFrame(rows, columns=["note", "value"])), ["note", "value"])
     assert list(zip(table.text("note"), table.numbers("value"), strict=True)) == rows
+
+
+def workbook(**tabs):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in tabs.items():
+        tab = book.create_sheet(name)
+        for row in rows:
+            tab.append(row)
+    return book
+
+
+def saved(book):
+    book.save(stream := BytesIO())
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("name", ["two-tabs.xls", "two-tabs.ods"])
+def test_older_and_open_workbooks(name):
+    table = read_table(SHEETS / name, ["patient_id"])
+    assert table.text("patient_id") == ["007", "008"]
+    assert table.numbers("AL") == [23.4, 24.4]
+    assert table.dates("visit_date") == [date(2024, 2, 1)] * 2
+
+
+def test_every_visible_tab_is_read_once_and_each_is_accounted_for():
+    first = [["id", "value"], ["a", 1]]
+    second = [["Title"], ["Extra", "Value", "ID"], ["x", 2, "b"], ["y", "#DIV/0!", "c"]]
+    book = workbook(old=[["id", "value"], ["a", 9]], one=first, two=second, copy=first, about=[[1]])
+    book["old"].sheet_state = "hidden"
+    table = read_table(saved(book), ["id", "value"])
+    assert (table.text("id"), table.text("extra")) == (["a", "b", "c"], [None, "x", "y"])
+    assert table.notes == [
+        'Tab "old": not read, since it is hidden.',
+        'Tab "one": read, 1 row.',
+        'Tab "two": read, 2 rows.',
+        'Tab "copy": not read, since it is a copy of tab "one".',
+        'Tab "about": not read, since it has no column named id.',
+    ]
+    with pytest.raises(InputError, match='Row 4 of tab "two", column value: "#DIV/0!" is not'):
+        table.numbers("value")
+    chosen = read_table(saved(book), ["id"], explained=Explanations(tabs=("old",)))
+    assert chosen.numbers("value") == [9]
+    with pytest.raises(InputError, match='no tab named "three"'):
+        read_table(saved(book), ["id"], explained=Explanations(tabs=("three",)))
+
+
+def test_a_cell_merged_over_rows_holds_for_each():
+    book = workbook(t=[["id", "eye"], ["a", "OD"], [None, "OS"]])
+    book["t"].merge_cells("A2:A3")
+    assert read_table(saved(book), ["id"]).text("id") == ["a", "a"]
+
+
+def test_no_column_is_lost_to_a_repeated_or_missing_heading():
+    table = read_table(b"id;note;note;;al;length\n1;a;b;c;2;3;d", ["id"], {"length": ["al"]})
+    assert table.columns == ["id", "note", "note (2)", "Column 4", "al", "length", "Column 7"]
+    assert table.notes == ['"length" is read as length, not "al".']
+
+
+def test_explanations_settle_headings_dates_and_numbers():
+    said = Explanations({"Pat-Nr": "id", "ID": "something else"})
+    assert read_table(b"ID,Pat. Nr\n1,007", ["id"], explained=said).text("id") == ["007"]
+    assert column("03/02/2024", date_order="mdy").dates("value") == [date(2024, 3, 2)]
+    assert column("23.456", decimal_mark=".").numbers("value") == [23.456]
+
+
+def test_known_dates_settle_the_order_only_if_they_favour_one():
+    march, february = date(2024, 3, 2), date(2024, 2, 3)
+    table = column("03/02/2024")
+    assert table.dates("value", among={march}) == [march]
+    assert table.notes == ["The dates in value were read as month-day-year."]
+    with pytest.raises(InputError, match="ambiguous") as raised:
+        table.dates("value", among={march, february})
+    assert raised.value.answers == {"dmy": "3 February 2024", "mdy": "2 March 2024"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["24.02.03", "24.01.31"], date(2024, 2, 3)),
+        (["24.02.03"], date(2024, 2, 3)),
+        (["15.02.24"], date(2024, 2, 15)),
+        (["15/02/24"], date(2024, 2, 15)),
+        (["2/15/24"], date(2024, 2, 15)),
+    ],
+)
+def test_two_digit_years(cells, first):
+    assert column(*cells).dates("value")[0] == first
+
+
+def test_the_row_limit_does_not_count_the_header(monkeypatch):
+    monkeypatch.setattr(grids, "MAX_ROWS", 10)
+    assert len(read_table(b"Title\nid\n" + b"1\n" * 10, ["id"])) == 10
+
+
+def test_csv_is_marked_as_utf8_where_excel_would_garble_it():
+    data = csv_bytes(pd.DataFrame({"unit": ["µm²"], "n": [1]}))
+    assert data.startswith(BOM_UTF8)
+    assert pd.read_csv(BytesIO(data)).unit.tolist() == ["µm²"]
+    assert csv_bytes(pd.DataFrame({"unit": ["mm"], "n": [1]})).startswith(b"unit")
+
+
+def test_a_typed_number_takes_either_mark():
+    assert [typed_number(t, "Scale", (0.1, 2.5)) for t in ("0,775", "1.250", " ")] == [
+        0.775,
+        1.25,
+        None,
+    ]
+    with pytest.raises(InputError, match="Scale cannot be 775"):
+        typed_number("775", "Scale", (0.1, 2.5))
