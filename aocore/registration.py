@@ -18,7 +18,9 @@ Shape = tuple[int, ...]
 _SEARCH_ANGLES_DEG = (0.0, 1.5, -1.5, 3.0, -3.0, 4.5, -4.5)
 _COARSE_SIDE_PX = 170
 _CANDIDATE_SIGMAS = 5.0
-_PATCH_PX = 40
+# Patches shrink with the images, so that the overlap of two small ones still holds enough of them.
+_PATCH_PX_RANGE = (16, 40)
+_PATCHES_ACROSS_AN_IMAGE = 6
 _MOST_PATCHES = 36
 _REACH_PX = 9
 _AGREEMENT_PX = 2.0
@@ -36,7 +38,7 @@ class Pose:
 
     @classmethod
     def fit(cls, image_xy: np.ndarray, frame_xy: np.ndarray, shape: Shape) -> Self:
-        """The least-squares pose that takes points of an image to points of the frame."""
+        """Find the least-squares pose that takes points of an image to points of the frame."""
         source, target = _complex(image_xy - centre_of(shape)), _complex(frame_xy)
         angle = np.angle(np.vdot(source - source.mean(), target - target.mean()))
         centre = target.mean() - np.exp(1j * angle) * source.mean()
@@ -57,7 +59,7 @@ class Pose:
         return centre_of(shape) + np.array([self.x_px, self.y_px])
 
     def outline(self, shape: Shape) -> np.ndarray:
-        """The corner pixels (4, 2) in the frame, clockwise from the top left."""
+        """Return the corner pixels (4, 2) in the frame, clockwise from the top left."""
         return self.to_frame(_corners_of(shape), shape)
 
     def shifted(self, by_xy: np.ndarray | tuple[float, float]) -> Self:
@@ -123,7 +125,7 @@ def register(fixed: Texture, moving: Texture) -> Match | None:
     fixed_shape, moving_shape = fixed.coarse(step).shape, moving.coarse(step).shape
     size = tuple(fft.next_fast_len(int(n), True) for n in np.add(fixed_shape, moving_shape))
     (shifts_y, weight_y), (shifts_x, weight_x) = (
-        _shift_weights(*lengths, _PATCH_PX / step)
+        _shift_weights(*lengths, _patch_px(fixed, moving) / step)
         for lengths in zip(fixed_shape, moving_shape, size, strict=True)
     )
     weights = np.outer(weight_y, weight_x)
@@ -142,7 +144,7 @@ def register(fixed: Texture, moving: Texture) -> Match | None:
 
 
 def register_near(fixed: Texture, moving: Texture, guess: Pose) -> Match | None:
-    """Like `register`, with no search, for a pose that is known to a few pixels."""
+    """Refine a pose that is known to a few pixels, with no search; None if it is wrong."""
     corners_xy = _corners_of(moving.shape)
     guess_at_sensor = Pose.fit(
         rescale_points(corners_xy, moving.shape, moving.detail.shape),
@@ -155,14 +157,14 @@ def register_near(fixed: Texture, moving: Texture, guess: Pose) -> Match | None:
 def warp(
     pixels: np.ndarray, pose: Pose, shape: Shape, order: int = 3
 ) -> tuple[np.ndarray, np.ndarray]:
-    """An image resampled into a frame of the given shape, and which of the frame it covers."""
+    """Resample an image into a frame of the given shape, and tell which of it is covered."""
     frame_xy = np.stack(np.meshgrid(*(np.arange(n, dtype=float) for n in shape[::-1])), axis=-1)
     image_xy = pose.to_image(frame_xy, pixels.shape)
     return _sample(pixels, image_xy, order), inside(image_xy, pixels.shape)
 
 
 def inside(points_xy: np.ndarray, shape: Shape, margin_px: float = 0.0) -> np.ndarray:
-    """Which points lie on an image, at least a margin from its edge."""
+    """Tell which points lie on an image, at least a margin from its edge."""
     reach = centre_of(shape) + 0.5 - margin_px
     return (np.abs(points_xy - centre_of(shape)) <= reach).all(axis=-1)
 
@@ -183,11 +185,11 @@ def rotate(points_xy: np.ndarray, angle_deg: float) -> np.ndarray:
 
 def _confirm(fixed: Texture, moving: Texture, pose: Pose) -> Match | None:
     """Refine a pose between the two detail images; None unless their patches agree on it."""
-    shape = moving.detail.shape
-    fixed_xy = _patch_centres(fixed.detail.shape, shape, pose)
+    shape, patch_px = moving.detail.shape, _patch_px(fixed, moving)
+    fixed_xy = _patch_centres(fixed.detail.shape, shape, pose, patch_px)
     if len(fixed_xy) < _FEWEST_AGREEING:
         return None
-    offsets = np.arange(_PATCH_PX) - _PATCH_PX // 2
+    offsets = np.arange(patch_px) - patch_px // 2
     grid_xy = fixed_xy[:, None, None] + np.stack(np.meshgrid(offsets, offsets), axis=-1)
     fixed_patches = fixed.detail[grid_xy[..., 1], grid_xy[..., 0]]
     needed = max(_FEWEST_AGREEING, _LEAST_AGREEING_SHARE * fixed_patches.any(axis=(1, 2)).sum())
@@ -208,18 +210,26 @@ def _confirm(fixed: Texture, moving: Texture, pose: Pose) -> Match | None:
     return Match(pose, float(correlations[agree].mean()), fixed_xy, moving_xy)
 
 
-def _patch_centres(fixed_shape: Shape, moving_shape: Shape, pose: Pose) -> np.ndarray:
-    """Whole-pixel centres, spread over the overlap, of patches that share no pixel."""
+def _patch_px(fixed: Texture, moving: Texture) -> int:
+    shortest_side_px = min(*fixed.detail.shape, *moving.detail.shape)
+    even_px = 2 * (shortest_side_px // (2 * _PATCHES_ACROSS_AN_IMAGE))
+    return int(np.clip(even_px, *_PATCH_PX_RANGE))
+
+
+def _patch_centres(
+    fixed_shape: Shape, moving_shape: Shape, pose: Pose, patch_px: int
+) -> np.ndarray:
+    """Choose whole-pixel centres, spread over the overlap, of patches that share no pixel."""
     outline = pose.outline(moving_shape)
-    low = np.maximum(outline.min(axis=0), 0) + _PATCH_PX // 2
-    high = np.minimum(outline.max(axis=0), fixed_shape[::-1]) - _PATCH_PX // 2
+    low = np.maximum(outline.min(axis=0), 0) + patch_px // 2
+    high = np.minimum(outline.max(axis=0), fixed_shape[::-1]) - patch_px // 2
     if (high < low).any():
         return np.empty((0, 2), np.intp)
-    spacing_px = max(_PATCH_PX, np.sqrt(np.prod(high - low + _PATCH_PX) / _MOST_PATCHES))
-    counts = np.maximum((high - low + _PATCH_PX) // spacing_px, 1).astype(int)
+    spacing_px = max(patch_px, np.sqrt(np.prod(high - low + patch_px) / _MOST_PATCHES))
+    counts = np.maximum((high - low + patch_px) // spacing_px, 1).astype(int)
     x, y = (a + (b - a) * _spread(n) for a, b, n in zip(low, high, counts, strict=True))
     centres = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2).astype(np.intp)
-    return centres[inside(pose.to_image(centres, moving_shape), moving_shape, _PATCH_PX / 4)]
+    return centres[inside(pose.to_image(centres, moving_shape), moving_shape, patch_px / 4)]
 
 
 def _spread(count: int) -> np.ndarray:
@@ -227,11 +237,12 @@ def _spread(count: int) -> np.ndarray:
 
 
 def _patch_shifts(fixed: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each moving patch's sub-pixel shift (n, 2) onto its fixed one, and their correlation."""
-    size = (fft.next_fast_len(_PATCH_PX + _REACH_PX + 1, True),) * 2
+    """Find each moving patch's shift (n, 2) onto its fixed one, and their correlation."""
+    patch_px = fixed.shape[1]
+    size = (fft.next_fast_len(patch_px + _REACH_PX + 1, True),) * 2
     products = fft.irfft2(fft.rfft2(fixed, size) * fft.rfft2(moving, size).conj(), size)
     lags = np.arange(-_REACH_PX - 1, _REACH_PX + 2)
-    shared = 1 - np.abs(lags) / _PATCH_PX
+    shared = 1 - np.abs(lags) / patch_px
     energy = np.sqrt((fixed**2).sum(axis=(1, 2)) * (moving**2).sum(axis=(1, 2)))
     scores = products[:, lags[:, None], lags] / np.outer(shared, shared)
     scores /= np.maximum(energy, 1e-6)[:, None, None]
@@ -253,7 +264,7 @@ def _patch_shifts(fixed: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np
 def _largest_agreement(
     moving_xy: np.ndarray, fixed_xy: np.ndarray, valid: np.ndarray
 ) -> np.ndarray:
-    """The most point pairs that one rigid motion explains, trying the motion of every two."""
+    """Find the most point pairs that one rigid motion explains, trying that of every two."""
     source, target = _complex(moving_xy), _complex(fixed_xy)
     first, second = np.triu_indices(len(source), 1)
     turn = np.exp(
@@ -269,7 +280,7 @@ def _largest_agreement(
 def _shift_weights(
     fixed_px: int, moving_px: int, size_px: int, least_overlap_px: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Along one axis, each FFT bin's shift and the weight that evens out its chance correlation."""
+    """List each FFT bin's shift on one axis, and a weight that evens out its chance score."""
     shifts = np.arange(size_px)
     shifts[fixed_px:] -= size_px
     overlap = np.minimum(fixed_px, shifts + moving_px) - np.maximum(0, shifts)

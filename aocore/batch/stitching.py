@@ -18,6 +18,7 @@ from aocore.io.names import ShotName, public_stem, shot_of
 from aocore.io.results import unique_names, write_files
 from aocore.io.spreadsheets import csv_bytes
 from aocore.montage.layout import Layout, PositionSource
+from aocore.montage.lighting import evenly_lit_montage
 from aocore.montage.ranking import ranked
 from aocore.montage.stitching import check_tile_count, stitch
 from aocore.optics.magnification import nominal_px_per_deg
@@ -27,8 +28,9 @@ from aocore.registration import Texture, image_texture
 from aocore.visit.protocol import Orientation
 
 MONTAGE_FILE = "montage.tif"
+EVEN_MONTAGE_FILE = "montage-even.tif"
 TILES_FILE = "tiles.csv"
-_COLUMNS = ["image", "x_px", "y_px", "rotation_deg", "matched", "status", "message"]
+_COLUMNS = ["image", "x_px", "y_px", "rotation_deg", "matched", "status", "message", "group"]
 # Above a 20,000 px square, yet within a PC's memory.
 _MOST_MONTAGE_PIXELS = 600_000_000
 
@@ -47,12 +49,13 @@ def stitch_files(
     out: Path,
     um_per_px: float | None = None,
     on_progress: Callable[[float, str], None] = lambda share, text: None,
+    orientation: Orientation | None = None,
 ) -> pd.DataFrame:
     """Write the montage and its table of tiles. A bad file gets an error row and stops nothing."""
     if um_per_px is not None:
         Scale(um_per_px)
-    earlier_result = (out / MONTAGE_FILE).resolve()
-    files = [file for file in find_images(paths) if file.resolve() != earlier_result]
+    earlier_results = {(out / name).resolve() for name in (MONTAGE_FILE, EVEN_MONTAGE_FILE)}
+    files = [file for file in find_images(paths) if file.resolve() not in earlier_results]
     check_tile_count(len(files))
     shots = [shot_of(file) for file in files]
     _require_one_eye([shot for shot in shots if shot])
@@ -61,7 +64,8 @@ def stitch_files(
 
     loaded: dict[str, _Loaded] = {}
     results = Parallel(-1, prefer="threads", return_as="generator")(
-        delayed(_load)(file, shot, um_per_px) for file, shot in zip(files, shots, strict=True)
+        delayed(_load)(file, shot, um_per_px, orientation or Orientation())
+        for file, shot in zip(files, shots, strict=True)
     )
     for done, (name, result) in enumerate(zip(names, results, strict=True)):
         on_progress(0.8 * done / len(files), "Reading and grading")
@@ -83,11 +87,11 @@ def stitch_files(
     layout = stitch([tile.texture for tile in tiles], [tile.nominal_xy for tile in tiles]).layout
     for name, placed in zip(loaded, layout.tiles, strict=True):
         matched = placed.placement is PositionSource.MATCHED
-        rows[name] |= asdict(placed.pose) | {"matched": int(matched)}
-        rows[name]["message"] = "" if matched else placed.placement.label
-    table = pd.DataFrame(rows.values(), columns=_COLUMNS).round(3)
+        rows[name] |= asdict(placed.pose) | {"matched": int(matched), "group": placed.group}
+        rows[name]["message"] = "" if matched else placed.placement_text
+    table = pd.DataFrame(rows.values(), columns=_COLUMNS).round(3).astype({"group": "Int64"})
     write_files(out, {TILES_FILE: csv_bytes(table)})
-    write_files(out, {MONTAGE_FILE: tiff_bytes(_picture(layout, tiles))})
+    write_files(out, _pictures(layout, tiles))
     return table
 
 
@@ -103,7 +107,7 @@ def _require_one_eye(shots: Sequence[ShotName]) -> None:
 
 
 def _load(
-    file: Path, shot: ShotName | None, um_per_px: float | None
+    file: Path, shot: ShotName | None, um_per_px: float | None, orientation: Orientation
 ) -> _Loaded | InputError | None:
     if shot and shot.is_vessel_image:
         return None
@@ -121,13 +125,13 @@ def _load(
         image_texture(image),
         image.scale,
         measure_windows(run_grading_network(image), centres_xy),
-        Orientation().in_fundus_view(shot.fixation_deg, shot.eye) * nominal_px_per_deg(image.scale)
+        orientation.in_fundus_view(shot.fixation_deg, shot.eye) * nominal_px_per_deg(image.scale)
         if shot
         else None,
     )
 
 
-def _picture(layout: Layout, tiles: Sequence[_Loaded]) -> np.ndarray:
+def _pictures(layout: Layout, tiles: Sequence[_Loaded]) -> dict[str, bytes]:
     rows, columns = layout.shape
     if rows * columns > _MOST_MONTAGE_PIXELS:
         raise InputError(
@@ -135,5 +139,9 @@ def _picture(layout: Layout, tiles: Sequence[_Loaded]) -> np.ndarray:
             f"See {TILES_FILE} for tiles that lie far from the rest."
         )
     graded = ranked(layout, [tile.windows for tile in tiles], tiles[0].scale.window_px)
-    dtype = np.result_type(*(tile.pixels.dtype for tile in tiles))
-    return graded.compose(lambda number: tiles[number].pixels, dtype=dtype.type)
+    rasters = [tile.pixels for tile in tiles]
+    true_pixels = graded.compose(rasters.__getitem__, dtype=np.result_type(*rasters).type)
+    return {
+        MONTAGE_FILE: tiff_bytes(true_pixels),
+        EVEN_MONTAGE_FILE: tiff_bytes(evenly_lit_montage(graded, rasters)),
+    }

@@ -25,18 +25,33 @@ class PositionSource(StrEnum):
     def label(self) -> str:
         return {
             "matched": "matched",
-            "nudged": "not matched, moved by hand",
-            "nominal": "not matched, left at its fixation position",
-            "unknown": "not matched, position unknown",
+            "nudged": "position was set by hand",
+            "nominal": "position is taken from the fixation label",
+            "unknown": "position is unknown",
         }[self]
 
 
 @dataclass(frozen=True)
 class Tile:
+    """Tiles that match one another share a `group`, counted from 1; a lone tile has none."""
+
     pose: Pose
     shape: Shape
     placement: PositionSource = PositionSource.MATCHED
     quality: float = 0.0
+    group: int | None = None
+
+    @property
+    def placement_text(self) -> str:
+        """Say how the tile got its place and, if no other tile matches it, what that can mean."""
+        if self.placement is PositionSource.MATCHED:
+            return self.placement.label
+        if self.group is not None:
+            return (
+                f"stitched within group {self.group}, which does not overlap the main montage; "
+                f"the group's {self.placement.label}"
+            )
+        return f"not matched (too little overlap, or too blurred); its {self.placement.label}"
 
     def to_frame(self, image_xy: np.ndarray) -> np.ndarray:
         return self.pose.to_frame(image_xy, self.shape)
@@ -64,7 +79,7 @@ class Layout:
 
     @classmethod
     def enclosing(cls, tiles: Sequence[Tile]) -> Self:
-        """The same arrangement, moved so that the montage starts at the origin."""
+        """Move an arrangement of tiles so that the montage starts at the origin."""
         corner = np.concatenate([tile.outline for tile in tiles]).min(axis=0)
         return cls(tuple(replace(tile, pose=tile.pose.shifted(-corner)) for tile in tiles))
 
@@ -83,11 +98,11 @@ class Layout:
         )
 
     def covers(self, frame_xy: np.ndarray) -> np.ndarray:
-        """How many tiles hold each point."""
+        """Count the tiles that hold each point."""
         return np.sum([tile.holds(frame_xy) for tile in self.tiles], axis=0)
 
     def on_top(self, number: int, frame_xy: np.ndarray) -> np.ndarray:
-        """Which of a tile's points (n, 2) no better tile hides."""
+        """Tell which of a tile's points (n, 2) no better tile hides."""
         outline = self.tiles[number].outline
         showing = np.ones(len(frame_xy), bool)
         for better in (self.tiles[n] for n in self.best_first[: self.best_first.index(number)]):
@@ -104,7 +119,7 @@ class Layout:
         step_px: float = 1,
         dtype: type = np.uint8,
     ) -> np.ndarray:
-        """Part of the montage, with `step_px` montage pixels to each of its own.
+        """Draw part of the montage, with `step_px` montage pixels to each of its own.
 
         `raster_of(n)` spans tile n at any resolution, and is asked only for tiles in view. In it
         and in the result, zero means that nothing is there.
@@ -130,3 +145,12 @@ class Layout:
             )
             np.copyto(part, warped, where=part == 0)
         return canvas
+
+
+def shrink(pixels: np.ndarray, step_px: float) -> np.ndarray:
+    """Return the means of blocks about `step_px` wide that divide the image evenly."""
+    for axis, size in enumerate(pixels.shape):
+        edges = np.rint(np.linspace(0, size, max(round(size / step_px), 1) + 1)).astype(int)
+        widths = np.expand_dims(np.diff(edges), 1 - axis).astype(np.float32)
+        pixels = np.add.reduceat(pixels, edges[:-1], axis, np.float32) / widths
+    return pixels

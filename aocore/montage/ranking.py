@@ -13,7 +13,7 @@ _ROUNDS = 20
 
 
 def ranked(layout: Layout, windows: Sequence[pd.DataFrame], window_px: int) -> Layout:
-    """The layout with each tile's quality, from its dense windows' probability of category 3.
+    """Give each tile its quality, from its dense windows' probability of category 3.
 
     Tiles are compared only on the retina that they share. By its usable share, a sharp tile of
     the fovea or of a lesion would lose to any blurred neighbour.

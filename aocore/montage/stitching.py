@@ -41,8 +41,8 @@ class Stitching:
 def stitch(textures: Sequence[Texture], nominal_xy: Sequence[np.ndarray | None]) -> Stitching:
     """Lay out tiles of one scale. `nominal_xy` is where each centre is expected, if that is known.
 
-    The largest group of tiles that match one another is the montage. Any other tile stays at its
-    nominal place, or without one is set beside the montage.
+    The largest group of tiles that match one another is the montage. Any other group is stitched
+    within itself, and stays at its nominal place or, without one, is set beside the montage.
     """
     check_tile_count(len(textures))
     shapes = [texture.shape for texture in textures]
@@ -59,7 +59,9 @@ def stitch(textures: Sequence[Texture], nominal_xy: Sequence[np.ndarray | None])
     members.sort(key=lambda group: (-len(group), not labelled[group].any()))
     use_labels = labelled[members[0]].any()
     tiles: dict[int, Tile] = {}
-    for group in sorted(members, key=lambda g: use_labels and not labelled[g].any()):
+    numbered = list(enumerate(members, 1))
+    labelled_first = sorted(numbered, key=lambda item: use_labels and not labelled[item[1]].any())
+    for number, group in labelled_first:
         known = group[labelled[group]]
         if use_labels and known.size:
             shift = np.median(nominal[known] * mirrored - centres[known], axis=0)
@@ -68,9 +70,12 @@ def stitch(textures: Sequence[Texture], nominal_xy: Sequence[np.ndarray | None])
             outlines = np.concatenate([poses[n].outline(shapes[n]) for n in group])
             shift = _free_corner(list(tiles.values())) - outlines.min(axis=0)
             placement = PositionSource.UNKNOWN
-        if group is members[0] and (len(group) > 1 or len(textures) == 1):
+        is_stitched = len(group) > 1 or len(textures) == 1
+        if number == 1 and is_stitched:
             placement = PositionSource.MATCHED
-        tiles |= {n: Tile(poses[n].shifted(shift), shapes[n], placement) for n in group.tolist()}
+        for n in group.tolist():
+            pose = poses[n].shifted(shift)
+            tiles[n] = Tile(pose, shapes[n], placement, group=number if is_stitched else None)
     return Stitching(Layout.enclosing([tiles[n] for n in range(len(textures))]), mirrored)
 
 
@@ -82,7 +87,7 @@ def check_tile_count(count: int) -> None:
 def _match_pairs(
     textures: Sequence[Texture], nominal_xy: Sequence[np.ndarray | None]
 ) -> tuple[Matches, list[Pose], np.ndarray]:
-    """Matches, rough poses and each tile's group. Only pairs in different groups need a search."""
+    """Find matches, rough poses and each tile's group. Only separate groups need a search."""
 
     def distance(pair: tuple[int, int]) -> tuple[float, int]:
         first, second = (nominal_xy[n] for n in pair)
@@ -101,6 +106,9 @@ def _match_pairs(
             match = register(fixed, moving)
             misses[[a, b]] += match is None
         elif min(counts[a], counts[b]) < _ENOUGH_MATCHES:
+            apart_xy = np.abs(poses[a].centre(fixed.shape) - poses[b].centre(moving.shape))
+            if (apart_xy > centre_of(fixed.shape) + centre_of(moving.shape)).any():
+                continue
             in_fixed = poses[a].to_image(poses[b].outline(moving.shape), fixed.shape)
             match = register_near(fixed, moving, Pose.of_outline(in_fixed, moving.shape))
         else:
@@ -156,7 +164,7 @@ def _solve(group: np.ndarray, poses: list[Pose], shapes: Sequence[Shape], matche
 
 
 def _slopes(arms_xy: np.ndarray) -> np.ndarray:
-    """How points' x and y, interleaved, move with a pose's x, y and rotation in degrees."""
+    """Return how points' x and y, interleaved, move with a pose's x, y and rotation in degrees."""
     turn = np.radians(1) * np.column_stack([arms_xy[:, 1], -arms_xy[:, 0]]).ravel()
     return np.column_stack([np.tile(np.eye(2), (len(arms_xy), 1)), turn])
 
@@ -164,7 +172,7 @@ def _slopes(arms_xy: np.ndarray) -> np.ndarray:
 def _mirrored_axes(
     groups: Sequence[np.ndarray], centres: np.ndarray, nominal: np.ndarray, shape: Shape
 ) -> np.ndarray:
-    """-1 for an axis along which matched tiles clearly run against their labels, else 1."""
+    """Return -1 for an axis along which matched tiles clearly run against their labels, else 1."""
     along, spread = np.zeros(2), np.zeros(2)
     for group in groups:
         if len(group) > 1:
@@ -177,7 +185,7 @@ def _mirrored_axes(
 
 
 def _free_corner(tiles: Sequence[Tile]) -> np.ndarray:
-    """A place to the right of the tiles laid so far."""
+    """Find a place to the right of the tiles laid so far."""
     if not tiles:
         return np.zeros(2)
     outlines = np.concatenate([tile.outline for tile in tiles])

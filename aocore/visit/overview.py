@@ -2,25 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from aocore.geometry import Scale
-from aocore.montage.layout import Layout, PositionSource
+from aocore.montage.layout import Layout, PositionSource, shrink
+from aocore.montage.lighting import TileLight, even_light
 from aocore.visit.findings import PER_MM2, DensityUnit, WindowStatus, looks, summarise_quadrants
-from aocore.visit.preview import THUMBNAIL_STEP_PX, TilePreview, grey_levels, shrink
+from aocore.visit.preview import THUMBNAIL_STEP_PX, TilePreview, grey_levels
 from aocore.visit.sampling import Anatomy, withhold_foveal
 
 _XY = ["x_px", "y_px"]
+_TILES_KEPT = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Overview:
     """`pixels_of(tile, restored)` gives a tile's full pixels, NaN where it is empty.
 
-    The pieces of one picture share `one_exposure`; tiles are each set to the same brightness.
+    The pieces of one picture share `one_exposure`; tiles are shown in even light.
     """
 
     layout: Layout
@@ -38,19 +40,31 @@ class Overview:
         shape: tuple[int, ...] | None = None,
         step_px: int = 1,
     ) -> np.ndarray:
-        """Grey levels from 1 to 255, and 0 where no tile lies."""
+        """Draw the montage in grey levels from 1 to 255, with 0 where no tile lies."""
+        return self.layout.compose(
+            lambda number: self._tile_levels(number, restored, step_px), corner_xy, shape, step_px
+        )
 
-        def levels(number: int) -> np.ndarray:
+    @cached_property
+    def _tile_levels(self) -> Callable[[int, bool, int], np.ndarray]:
+        """The viewer asks for each tile many times over, as it draws neighbouring parts."""
+        layout, previews, pixels_of = self.layout, self.previews, self.pixels_of
+        one_exposure = self.one_exposure
+        lighting = cache(lambda restored: _lighting(layout, previews, restored, one_exposure))
+
+        @lru_cache(_TILES_KEPT)
+        def levels(number: int, restored: bool, step_px: int) -> np.ndarray:
             if step_px >= THUMBNAIL_STEP_PX:
-                pixels = self.previews[number].thumbnails[int(restored)]
+                pixels = previews[number].thumbnails[int(restored)]
                 reduction = step_px // THUMBNAIL_STEP_PX
             else:
-                pixels, reduction = self.pixels_of(number, restored), step_px
-            lit_by = self.previews if self.one_exposure else [self.previews[number]]
-            grey_range = np.median([p.grey_ranges[int(restored)] for p in lit_by], axis=0)
-            return grey_levels(shrink(pixels, reduction) if reduction > 1 else pixels, grey_range)
+                pixels, reduction = pixels_of(number, restored), step_px
+            if reduction > 1:
+                pixels = shrink(pixels, reduction)
+            lights, grey_range = lighting(restored)
+            return grey_levels(lights[number].evened(pixels) if lights else pixels, grey_range)
 
-        return self.layout.compose(levels, corner_xy, shape, step_px)
+        return levels
 
     @cached_property
     def windows(self) -> pd.DataFrame:
@@ -92,3 +106,18 @@ class Overview:
             for number, tile in enumerate(self.layout.tiles)
         )
         return np.concatenate([xy[self.layout.on_top(n, xy)] for n, xy in enumerate(in_frame)])
+
+
+def _lighting(
+    layout: Layout, previews: Sequence[TilePreview], restored: bool, one_exposure: bool
+) -> tuple[list[TileLight], np.ndarray]:
+    """Return each tile's correction, if any is needed, and the values shown as black and white."""
+    grey_ranges = [preview.grey_ranges[int(restored)] for preview in previews]
+    if one_exposure:
+        return [], np.median(grey_ranges, axis=0)
+    lights = even_light(layout, [preview.thumbnails[int(restored)] for preview in previews])
+    evened_ranges = [
+        grey_range * np.median(light.gain) + np.median(light.offset)
+        for grey_range, light in zip(grey_ranges, lights, strict=True)
+    ]
+    return lights, np.median(evened_ranges, axis=0)

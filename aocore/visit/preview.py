@@ -10,6 +10,7 @@ import pandas as pd
 
 from aocore.geometry import window_grid
 from aocore.image import RetinalImage
+from aocore.montage.layout import shrink
 from aocore.quality.model import GradingModel
 from aocore.quality.survey import NetworkOutput
 from aocore.quality.windows import measure_windows
@@ -58,15 +59,6 @@ class TilePreview:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         windows = pd.read_parquet(BytesIO(arrays["windows"].tobytes()), use_threads=False)
         return cls(arrays["thumbnails"], arrays["grey_ranges"], windows, arrays["cones_xy"])
-
-
-def shrink(pixels: np.ndarray, step_px: int) -> np.ndarray:
-    """The means of blocks about `step_px` wide that divide the image evenly."""
-    for axis, size in enumerate(pixels.shape):
-        edges = np.rint(np.linspace(0, size, max(round(size / step_px), 1) + 1)).astype(int)
-        widths = np.expand_dims(np.diff(edges), 1 - axis).astype(np.float32)
-        pixels = np.add.reduceat(pixels, edges[:-1], axis, np.float32) / widths
-    return pixels
 
 
 def grey_levels(pixels: np.ndarray, grey_range: np.ndarray) -> np.ndarray:

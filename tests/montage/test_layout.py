@@ -4,10 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aocore.geometry import window_grid
-from aocore.montage.layout import Layout, PositionSource, Tile
+from aocore.montage.layout import Layout, PositionSource, Tile, shrink
 from aocore.montage.ranking import ranked
 from aocore.registration import Pose
-from aocore.visit.preview import shrink
 
 PIXELS = np.random.default_rng(0).integers(1, 255, (2, 40, 40), np.uint8)
 

@@ -85,6 +85,26 @@ def test_one_tile_is_its_own_montage_and_two_strangers_are_none(textures, strang
     assert {tile.placement for tile in pair.tiles} == {PositionSource.UNKNOWN}
 
 
+def test_a_second_group_is_stitched_within_itself_and_flagged(textures):
+    other = simulated_tile(np.random.default_rng(2), size_px=700).pixels
+    pair = [texture_of(other[:500, :500]), texture_of(other[30:530, 200:])]
+    *main, first, second = stitch([*textures, *pair], [None] * 8).layout.tiles
+    assert second.centre - first.centre == pytest.approx((200, 30), abs=0.5)
+    assert [tile.group for tile in (*main, first, second)] == [1] * 6 + [2, 2]
+    assert first.placement is PositionSource.UNKNOWN
+    assert "stitched within group 2" in first.placement_text
+
+
+def test_tiles_of_a_hundred_sensor_pixels_match_and_strangers_of_that_size_do_not(shots):
+    pixels = shots[0].pixels
+    corners = [(0, 0), (130, 10), (360, 360)]
+    tiles = [texture_of(pixels[y : y + 200, x : x + 200]) for x, y in corners]
+    first, second, apart = stitch(tiles, [None] * 3).layout.tiles
+    assert second.centre - first.centre == pytest.approx((130, 10), abs=0.5)
+    assert apart.group is None
+    assert "too little overlap" in apart.placement_text
+
+
 def test_too_many_tiles_are_refused(stranger):
     with pytest.raises(InputError, match="takes 1 to"):
         stitch([stranger] * (MOST_TILES + 1), [None] * (MOST_TILES + 1))

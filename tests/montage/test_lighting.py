@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from aocore.montage.layout import Layout, Tile
+from aocore.montage.lighting import even_light, evenly_lit_montage
+from aocore.registration import Pose
+from aocore.validation.datasets import flood_field
+from aocore.validation.montage import seam_steps, unevenly_lit_tiles
+
+GRAIN = np.random.default_rng(0).uniform(80, 120, (400, 400)).astype(np.float32)
+
+
+@pytest.mark.parametrize("step_px", [200, 280])
+def test_seams_between_vignetted_tiles_of_twofold_gain_are_gone(real_data, step_px):
+    field = flood_field(real_data).astype(np.float32)
+    layout, rasters = unevenly_lit_tiles(field, np.random.default_rng(1), 320, step_px)
+    true_pixels = layout.compose(rasters.__getitem__, dtype=np.float32)
+    assert seam_steps(layout, true_pixels, field).max() > 1
+    assert seam_steps(layout, evenly_lit_montage(layout, rasters), field).max() < 0.2
+
+
+def test_an_even_retina_comes_out_even_with_its_own_grain():
+    layout, rasters = unevenly_lit_tiles(GRAIN, np.random.default_rng(0), 240, 160)
+    picture = evenly_lit_montage(layout, rasters)
+    blocks = picture.reshape(10, 40, 10, 40).mean(axis=(1, 3))
+    assert blocks.max() / blocks.min() < 1.15
+    assert np.corrcoef(picture.ravel(), GRAIN.ravel())[0, 1] > 0.95
+
+
+def test_a_dark_lesion_stays_dark_and_a_gap_stays_empty():
+    pixels = GRAIN.copy()
+    pixels[120:280, 120:280] /= 2
+    pixels[:30, :50] = 0
+    picture = evenly_lit_montage(Layout((Tile(Pose(), pixels.shape),)), [pixels])
+    assert picture[130:270, 130:270].mean() / picture[300:].mean() == pytest.approx(0.5, abs=0.05)
+    assert ((picture == 0) == (pixels == 0)).all()
+
+
+def test_pixels_around_zero_keep_their_detail():
+    [light] = even_light(Layout((Tile(Pose(), GRAIN.shape),)), [GRAIN - 100])
+    assert np.corrcoef(light.evened(GRAIN - 100).ravel(), GRAIN.ravel())[0, 1] > 0.99
