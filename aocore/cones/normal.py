@@ -17,13 +17,15 @@ class NormalPoint:
     eccentricity_deg: float
     mean_per_mm2: float
     sd_per_mm2: float
+    eyes: int
 
 
-LEGRAS_POINTS = (NormalPoint(2, 28884, 3692), NormalPoint(6, 15843, 1598))
+LEGRAS_POINTS = (NormalPoint(2, 28884, 3692, 109), NormalPoint(6, 15843, 1598, 109))
+LEGRAS_HORIZONTAL_OVER_VERTICAL = 1.14
 
 
 def curcio_density(meridian: str, eccentricity_deg: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Mean and SD per mm² on the nasal, temporal, superior or inferior retina."""
+    """Return the mean and SD per mm² on the nasal, temporal, superior or inferior retina."""
     known_deg, mean, sd = np.log(_curcio_rows(meridian))
     log_deg = np.log(np.maximum(eccentricity_deg, 1e-6))
     return np.exp(np.interp(log_deg, known_deg, mean)), np.exp(np.interp(log_deg, known_deg, sd))

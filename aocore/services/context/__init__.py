@@ -1,0 +1,1 @@
+"""The eye in context: norms, the infrared picture and the report."""
