@@ -21,7 +21,14 @@ _PUBLIC_PART = re.compile(
     r"(?:(?<![a-z])O[DS]_\d{8,}|O[DS]_\d{14})(?:_[XYZ][-+]?\d+(?:[.,]\d+)?[NT]?)*",
     re.IGNORECASE | re.ASCII,
 )
-_COPY_MARK = re.compile(r"(?: - Copy| copy(?: \d+)?)?(?: ?\(\d+\))?$", re.IGNORECASE)
+# What Windows and macOS add to a copy's name in their languages, and what people add by hand.
+_REMARKS = (
+    "copy|kopie|copie|copia|cópia|kopia|kopi|kopio|копия|コピー|副本|복사본"
+    "|retake|repeat|redo|edited|cropped|backup|duplicate"
+)
+_COPY_MARK = re.compile(rf"(?:[ _-]{{1,3}}(?:{_REMARKS}) ?\d{{0,2}}| ?\(\d+\))$", re.IGNORECASE)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "a", "œ": "o"})
 _SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,3}$")
 _PATIENT_FOLDER = re.compile(r"(?P<last>.+)_(?P<first>[^_]+)_(?P<birth>\d{8})_(?P<sex>[A-Za-z]*)")
 _VESSEL_MIN_X_DEG = 7.0
@@ -42,6 +49,10 @@ class Patient:
     def name_key(self) -> str:
         """The name without case, spaces or punctuation, for comparing; empty when there is none."""
         return "".join(filter(str.isalnum, self.last_name + self.first_name)).casefold()
+
+    @property
+    def full_name(self) -> str:
+        return ", ".join(filter(None, (self.last_name, self.first_name)))
 
 
 @dataclass(frozen=True)
@@ -73,8 +84,15 @@ class ShotName:
         )
 
 
+def plain_spelling(name: str) -> str:
+    """Reduce a name to what every way of typing it shares: MÜLLER, Mueller and muller are one."""
+    letters = _ACCENTS.sub("", unicodedata.normalize("NFKD", name.casefold()))
+    letters = "".join(filter(str.isalnum, letters.translate(_PLAIN_LETTERS)))
+    return re.sub("(?<=[aou])e", "", letters)
+
+
 def parse_shot_name(file_name: str) -> ShotName | None:
-    """The shot that a file name describes, or None when it is not the camera's."""
+    """Return the shot that a file name describes, or None when it is not the camera's."""
     stem = _stem(file_name)
     if not (match := _SHOT.search(stem)):
         return None
@@ -89,20 +107,21 @@ def parse_shot_name(file_name: str) -> ShotName | None:
         temporal_deg=-x_deg if x_deg and match["side"].upper() == "N" else x_deg,
         superior_deg=y_deg,
         focus=focus,
-        patient=_parse_patient(_COPY_MARK.sub("", stem[match.end() :])),
+        patient=_parse_patient(_without_copy_marks(stem[match.end() :])),
     )
 
 
 def shot_of(path: PurePath) -> ShotName | None:
-    """The shot at a path, with what a patient's folder above it adds to the file's name."""
+    """Return the shot at a path, with what a patient's folder above it adds to the file's name."""
     shot = parse_shot_name(path.name)
     folder = folder_patient(path)
     if shot is None or folder is None:
         return shot
     named = shot.patient or Patient()
-    if named.name_key in ("", folder.name_key):
+    its_name, folder_name = plain_spelling(named.full_name), plain_spelling(folder.full_name)
+    if its_name in ("", folder_name):
         return replace(shot, patient=replace(folder, patient_id=named.patient_id))
-    if (named.name_key + Patient(named.patient_id).name_key) == folder.name_key:
+    if its_name + plain_spelling(named.patient_id) == folder_name:
         # A last name with an underscore in it made the first name look like an ID.
         return replace(shot, patient=folder)
     # The file lies in someone else's folder, which says nothing about it.
@@ -110,7 +129,7 @@ def shot_of(path: PurePath) -> ShotName | None:
 
 
 def folder_patient(path: PurePath) -> Patient | None:
-    """The patient of the nearest folder above a file that is named after one."""
+    """Return the patient of the nearest folder above a file that is named after one."""
     for folder in path.parents:
         match = _PATIENT_FOLDER.fullmatch(unicodedata.normalize("NFC", folder.name))
         if match and not _SHOT.search(folder.name) and (birth := _calendar_day(match["birth"])):
@@ -119,7 +138,7 @@ def folder_patient(path: PurePath) -> Patient | None:
 
 
 def public_stem(file_name: str) -> str:
-    """The file's stem, less the patient part of an rtx1 name."""
+    """Return the file's stem, less the patient part of an rtx1 name."""
     stem = _stem(file_name)
     # From the camera's own name, if it is whole: "Carlos_19700203" before it would match too.
     shot = _SHOT.search(stem)
@@ -127,8 +146,20 @@ def public_stem(file_name: str) -> str:
     return match[0] if match else stem
 
 
+def public_path(path: PurePath) -> str:
+    """Return a path less the patients that the camera wrote into its file and folder names."""
+
+    def public(part: str) -> str:
+        if _PUBLIC_PART.search(part):
+            suffix = _SUFFIX.search(part)
+            return f"{public_stem(part)}…{suffix[0] if suffix else ''}"
+        return "…" if _PATIENT_FOLDER.fullmatch(part) else part
+
+    return "/".join(map(public, path.parts))
+
+
 def shot_file_name(shot: ShotName, suffix: str = ".png") -> str:
-    """The name that the camera would give a shot."""
+    """Return the name that the camera would give a shot."""
     patient = shot.patient or Patient()
     parts = (shot.public_stem, patient.last_name, patient.first_name, patient.patient_id)
     return "_".join(filter(None, parts)) + suffix
@@ -137,6 +168,12 @@ def shot_file_name(shot: ShotName, suffix: str = ".png") -> str:
 def _stem(file_name: str) -> str:
     # Windows rules split on either slash. Path.stem would cut `Z30.0` off a name with no suffix.
     return _SUFFIX.sub("", unicodedata.normalize("NFC", PureWindowsPath(file_name).name))
+
+
+def _without_copy_marks(text: str) -> str:
+    while mark := _COPY_MARK.search(text):
+        text = text[: mark.start()]
+    return text
 
 
 def _calendar_day(digits: str) -> date | None:
@@ -148,7 +185,7 @@ def _calendar_day(digits: str) -> date | None:
 
 
 def _parse_patient(text: str) -> Patient | None:
-    """Names come first; the ID starts at the first part with a digit, or else is the third."""
+    """Split names from the ID, which starts at the first part with a digit, or else the third."""
     parts = [part.strip() for part in text.split("_") if part.strip()]
     if not parts or not text.startswith("_"):
         return None

@@ -24,6 +24,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, MappedColumn, mapped_column
 
 from aocore import store
 from aocore.geometry import describe_fixation
+from aocore.kinds import ImageKind
 
 # Table options. An id that appears in the audit trail or a URL must never come to mean another row.
 IDS_NEVER_REUSED = {"sqlite_autoincrement": True}
@@ -45,7 +46,7 @@ class StoredFile(TypeDecorator[str]):
 
 
 def parent(key: str, **options: Any) -> MappedColumn[Any]:
-    """An indexed reference to the row that owns this one, and takes it along when erased."""
+    """Refer to the row that owns this one. Erasing that row erases this one too."""
     options.setdefault("index", not options.get("primary_key"))
     return mapped_column(ForeignKey(key, ondelete="CASCADE"), **options)
 
@@ -111,13 +112,6 @@ class Visit(Base):
     label: Mapped[str | None]
     # For a sitting at the camera: a hash of its folder, which keeps other folders' shots out.
     folder_key: Mapped[str | None]
-
-
-class ImageKind(StrEnum):
-    TILE = "tile"
-    VESSELS = "vessels"
-    PIECE = "piece"  # Cut from a ready-made montage, at a known corner.
-    WINDOW = "window"
 
 
 class Image(Base):

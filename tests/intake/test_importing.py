@@ -104,7 +104,7 @@ def test_the_import_does_what_the_preview_said_and_only_once(actor, actor_as, st
     ).plan()
     found = preview(actor, plan)
     assert (found.subjects, len(plan.unplaced), plan.other_files) == (2, 1, 2)
-    assert found.visits["Note"].str.contains("has this ID").sum() == 3
+    assert found.visits["Note"].str.contains("the same ID").sum() == 3
     assert "FAKE" not in preview(actor_as("researcher"), plan).visits.to_csv()
 
     assert import_plan(actor, plan).added == 7

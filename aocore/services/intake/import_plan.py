@@ -131,7 +131,9 @@ def preview(actor: Actor, plan: ImportPlan) -> ImportPreview:
                 "Images": kinds[False],
                 "Vessel images": kinds[True],
                 "Axial length (mm)": row.factors.get("axial_length_mm") if row else None,
-                "Note": "No patient is named." if subject is None else roster.doubt(subject),
+                "Note": "No patient is named."
+                if subject is None
+                else (roster.look_alike(subject) or (0, ""))[1],
             }
         )
     table = pd.DataFrame(sorted(rows, key=lambda row: (len(row["Subject"]), row["Subject"])))

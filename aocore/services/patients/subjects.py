@@ -1,7 +1,7 @@
 """Subjects, who they are, their visits and the patient factors."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +9,14 @@ import pandas as pd
 from dateutil.relativedelta import relativedelta
 from sqlalchemy import delete, func, select
 
-from aocore.errors import InputError
-from aocore.io.cells import number_readings
+from aocore.io.cells import cell_text, typed_number
 from aocore.optics.magnification import AXIAL_LENGTH_RANGE_MM
 from aocore.services.analyse.analyses import reanalyse
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.store.tables import AuditEntry, Identity, Image, Subject, Visit, utc_now
 
 EYES = {"OD": "Right eye (OD)", "OS": "Left eye (OS)"}
+ADDED_A_SUBJECT = "added a subject"
 _SEEN = "viewed identities"
 # A page runs again at every click; one look should leave one entry.
 _ONE_LOOK = dt.timedelta(minutes=10)
@@ -38,7 +38,7 @@ FACTORS = {
 }
 
 
-@writes(Permission.EDIT_FACTORS, "added a subject")
+@writes(Permission.EDIT_FACTORS, ADDED_A_SUBJECT)
 def create_subject(call: Call, identity: Identity | None = None) -> Subject:
     subject = Subject()
     call.db.add(subject)
@@ -52,7 +52,7 @@ def create_subject(call: Call, identity: Identity | None = None) -> Subject:
 
 @runs(Permission.EDIT_FACTORS)
 def ensure_visit(actor: Actor, subject_id: int, eye: str, date: dt.date) -> Visit:
-    """The subject's visit of that eye and date, added if there is none."""
+    """Return the subject's visit of that eye and date, added if there is none."""
     with actor.store.write() as db:
         found = db.scalar(select(Visit).filter_by(subject_id=subject_id, eye=eye, date=date))
         return found or add_visit(actor, subject_id, eye, date)
@@ -60,10 +60,11 @@ def ensure_visit(actor: Actor, subject_id: int, eye: str, date: dt.date) -> Visi
 
 @writes(Permission.EDIT_FACTORS, "added a visit")
 def add_visit(call: Call, subject_id: int | None, eye: str, date: dt.date) -> Visit:
-    """A new visit, or without a subject a new unassigned sitting."""
+    """Add a visit, with the age if it is known; without a subject, add an unassigned sitting."""
     if subject_id is not None:
         call.get(Subject, subject_id)
-    visit = Visit(subject_id=subject_id, eye=eye, date=date)
+    age = age_on(date, birth_date_of(call, subject_id))
+    visit = Visit(subject_id=subject_id, eye=eye, date=date, age=age)
     call.db.add(visit)
     call.db.flush()
     call.about(f"visit {visit.id}")
@@ -78,12 +79,18 @@ def set_factors(call: Call, visit_id: int, values: Mapping[str, Any]) -> None:
     if group := checked.get("group"):  # "amd" must not start a second group beside "AMD".
         known = call.db.scalars(select(Visit.group).where(Visit.id != visit_id).distinct())
         checked["group"] = next((g for g in known if g and g.casefold() == group.casefold()), group)
-    changed = [name for name, value in checked.items() if getattr(visit, name) != value]
-    for name in changed:
-        setattr(visit, name, checked[name])
-    call.about(f"visit {visit_id}: {', '.join(changed) or 'no change'}")
-    if "axial_length_mm" in changed:
+    changes = {}
+    for name, value in checked.items():
+        if (before := getattr(visit, name)) != value:
+            changes[name] = f"{name} from {_in_words(before)} to {_in_words(value)}"
+            setattr(visit, name, value)
+    call.about(f"visit {visit_id}: {', '.join(changes.values()) or 'no change'}")
+    if "axial_length_mm" in changes:
         reanalyse(call, Image.visit_id == visit_id)
+
+
+def _in_words(value: float | str | None) -> str:
+    return "empty" if value is None else str(cell_text(value))
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -94,16 +101,7 @@ def _checked(name: str, value: Any) -> Any:
     if name == "group":
         return value
     factor = FACTORS[name]
-    if isinstance(value, str):
-        if not (readings := number_readings(value)):
-            raise InputError(f"{factor.label} must be a number, without its unit.")
-        value = min(readings.values(), key=abs)  # No factor runs to thousands: 1,250 is 1.25.
-    if not factor.lowest <= value <= factor.highest:
-        raise InputError(
-            f"{factor.label} cannot be {value:g}: it lies from {factor.lowest:g} "
-            f"to {factor.highest:g}."
-        )
-    return float(value)
+    return typed_number(str(value), factor.label, (factor.lowest, factor.highest))
 
 
 @reads(Permission.VIEW_RESULTS)
@@ -112,20 +110,27 @@ def get_visit(call: Call, visit_id: int) -> Visit:
 
 
 @reads(Permission.VIEW_RESULTS)
+def get_subject(call: Call, subject_id: int) -> Subject:
+    return call.get(Subject, subject_id)
+
+
+@reads(Permission.VIEW_RESULTS)
 def list_subjects(call: Call) -> dict[int, str]:
-    """Study codes by subject id."""
+    """Return the study codes by subject id."""
     return {row.id: row.code for row in call.db.execute(select(Subject.id, Subject.code))}
 
 
 @reads(Permission.VIEW_RESULTS)
-def list_visits(call: Call) -> pd.DataFrame:
-    """Every visit, newest first, by id: its columns, the subject's `code` and its `images`."""
+def list_visits(call: Call, subject_id: int | None = None) -> pd.DataFrame:
+    """List all visits or one subject's, newest first, by id, with `code` and `images`."""
     images = select(func.count()).where(Image.visit_id == Visit.id).scalar_subquery()
     query = (
         select(*Visit.__table__.columns, Subject.code, images.label("images"))
         .outerjoin(Subject)
         .order_by(Visit.date.desc(), Visit.id.desc())
     )
+    if subject_id is not None:
+        query = query.where(Visit.subject_id == subject_id)
     return pd.read_sql(query, call.db.connection(), index_col="id", dtype={"subject_id": "Int64"})
 
 
@@ -135,8 +140,11 @@ def describe_visit(code: str | None, eye: str, date: dt.date) -> str:
 
 @reads(Permission.VIEW_IDENTITY)
 def list_identities(call: Call, where: str, subject_id: int | None = None) -> list[Identity]:
-    """Who one subject is, or all are. The audit trail records that they were seen, and `where`."""
-    query = select(Identity).order_by(Identity.id)
+    """List one subject's spellings or everyone's, the kept one first.
+
+    The audit trail records that they were seen, and `where`.
+    """
+    query = select(Identity).order_by(Identity.is_alias, Identity.id)
     whose = "the whole list"
     if subject_id is not None:
         query, whose = query.filter_by(subject_id=subject_id), call.get(Subject, subject_id).code
@@ -144,6 +152,40 @@ def list_identities(call: Call, where: str, subject_id: int | None = None) -> li
     if identities:
         note_identities_seen(call, f"{whose} on {where}")
     return identities
+
+
+@reads(Permission.VIEW_IDENTITY)
+def shown_identities(call: Call, where: str, subject_id: int | None = None) -> dict[int, Identity]:
+    """Return who each subject is: the first name, ID and birth date among their spellings."""
+    spellings: dict[int, list[Identity]] = {}
+    for identity in list_identities(call, where, subject_id):
+        spellings.setdefault(identity.subject_id, []).append(identity)
+    return {its_id: _combined(rows) for its_id, rows in spellings.items()}
+
+
+def _combined(spellings: list[Identity]) -> Identity:
+    if len(spellings) == 1:
+        return spellings[0]
+    named = next((row for row in spellings if row.last_name or row.first_name), spellings[0])
+    others = {
+        part: next(filter(None, (getattr(row, part) for row in spellings)), None)
+        for part in ("subject_id", "patient_id", "birth_date", "sex")
+    }
+    return Identity(last_name=named.last_name, first_name=named.first_name, **others)
+
+
+@reads(Permission.VIEW_IDENTITY)
+def identity_warning(call: Call, identities: Iterable[Identity], subject_id: int | None) -> str:
+    """Name the other subjects who already have one of these patient IDs, if there are any."""
+    wanted = {row.patient_id.casefold() for row in identities if row.patient_id}
+    stored = call.db.execute(select(Identity.patient_id, Subject.id, Subject.code).join(Subject))
+    holders = {row.id: row.code for row in stored if (row.patient_id or "").casefold() in wanted}
+    if not (codes := sorted(code for its_id, code in holders.items() if its_id != subject_id)):
+        return ""
+    return (
+        f"This patient ID already belongs to {', '.join(codes)}. If it is the same person, "
+        "merge the subjects instead: imports cannot tell two people with one ID apart."
+    )
 
 
 @reads(Permission.VIEW_IDENTITY)
@@ -164,6 +206,7 @@ def describe_identity(identity: Identity) -> str:
 
 @writes(Permission.CORRECT_RECORDS, "changed an identity")
 def set_identities(call: Call, subject_id: int, identities: list[Identity]) -> None:
+    """Replace a subject's spellings. The first is the one that is shown."""
     call.about(call.get(Subject, subject_id).code)
     born_before = birth_date_of(call, subject_id)
     call.db.execute(delete(Identity).filter_by(subject_id=subject_id))
@@ -179,7 +222,9 @@ def set_identities(call: Call, subject_id: int, identities: list[Identity]) -> N
 
 
 def birth_date_of(call: Call, subject_id: int | None) -> dt.date | None:
-    return call.db.scalar(select(func.max(Identity.birth_date)).filter_by(subject_id=subject_id))
+    known = select(Identity.birth_date).where(Identity.birth_date.is_not(None))
+    query = known.filter_by(subject_id=subject_id).order_by(Identity.is_alias, Identity.id)
+    return call.db.scalar(query.limit(1))
 
 
 def age_on(day: dt.date, born: dt.date | None) -> int | None:
