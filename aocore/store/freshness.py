@@ -11,6 +11,7 @@ from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
 from aocore.store.freshness_tables import UnfinishedImport
+from aocore.store.sign_off_tables import SignOff, is_signed_off
 from aocore.store.tables import Image, Job, JobState, StoredAnalysis, Visit
 
 
@@ -42,6 +43,8 @@ def _has_job(name: str, state: ColumnElement[bool]) -> ColumnElement[bool]:
 
 
 VISIT_LAG = case(
+    # It was up to date when it was signed off, and nothing has changed it since.
+    (Visit.id.in_(select(SignOff.visit_id).correlate(None)), None),
     (Visit.id.in_(select(UnfinishedImport.visit_id)), Lag.IMPORT_UNFINISHED.value),
     (
         exists().where(Image.visit_id == Visit.id, IMAGE_IS_PENDING).correlate_except(Image),
@@ -62,7 +65,8 @@ def visit_lag(db: Session, visit_id: int) -> Lag | None:
 
 def import_started(db: Session, visit_id: int) -> None:
     """Mark a visit as incomplete. Call it in the transaction that stores one of its files."""
-    db.execute(insert(UnfinishedImport).values(visit_id=visit_id).on_conflict_do_nothing())
+    if not is_signed_off(db, visit_id):
+        db.execute(insert(UnfinishedImport).values(visit_id=visit_id).on_conflict_do_nothing())
 
 
 def import_finished(db: Session, visit_ids: Iterable[int]) -> None:
