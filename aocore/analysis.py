@@ -1,7 +1,8 @@
 """One image in, one `Analysis` out. Nothing here reads or writes a user's files."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,16 @@ from aocore.geometry import Scale, window_grid
 from aocore.image import RetinalImage
 from aocore.inference import model_sha256
 from aocore.optics.magnification import nominal_px_per_deg
+from aocore.quality.areas import AreaMeasurement, measure_area
 from aocore.quality.categories import Category
+from aocore.quality.columns import WINDOW_COLUMNS
 from aocore.quality.lape import window_lape
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.sampson import CIFAR_MODEL, cifar_probabilities
+from aocore.quality.status import WindowStatus
 from aocore.quality.survey import SURVEY_MODEL, NetworkOutput, run_grading_network
 from aocore.quality.verdict import Verdict, judge_shot
-from aocore.quality.windows import (
-    UNRESOLVED_RADIUS_DEG,
-    Missing,
-    counted_cones,
-    measure_windows,
-    sharp_without_cones,
-    withhold_density,
-)
+from aocore.quality.windows import counted_cones, measure_windows
 from aocore.restoration import Restoration, restore
 from aocore.restoration.measures import measure
 from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings, Grader, RestoreMethod
@@ -57,7 +54,17 @@ class Analysis:
 
     @property
     def sharp_no_cone_windows(self) -> int:
-        return int(sharp_without_cones(self.windows).sum())
+        return int((self.windows["status"] == WindowStatus.NO_CONES).sum())
+
+    @cached_property
+    def whole(self) -> AreaMeasurement:
+        """The whole image as one area: its density and interval, and its shares."""
+        return measure_area(self.network_output)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the results must be told, as whole sentences."""
+        return [note for note in (self.network_output.warning, self.restoration.note) if note]
 
     @property
     def cones(self) -> pd.DataFrame:
@@ -75,19 +82,18 @@ def analyse(
     """Restore an image, grade it unrestored, and count its cones where they can be counted.
 
     `centre_deg` is how far the image's centre lies to the right of the fovea and below it, along
-    the image's own axes; it withholds densities near the fovea and changes no grade. `model` is a
+    the image's own axes; it gives each window its eccentricity, and changes no result. `model` is a
     site's adapted grader. `cones_xy` are marks to count in place of the cones that are found.
     """
     model = model or shipped_model()
     network_output = run_grading_network(image)
     if cones_xy is not None:
-        network_output = replace(network_output, cones_xy=cones_xy)
+        network_output = network_output.with_cones(cones_xy)
     centres_xy = window_grid(image.pixels.shape, image.scale.window_px)
     lape = window_lape(image, centres_xy)
     categories = sampson_categories(settings.grader, image, centres_xy, lape, model)
-    windows = measure_windows(network_output, centres_xy, model, categories)
+    windows = measure_windows(network_output, centres_xy, model, categories)[WINDOW_COLUMNS]
     eccentricity_deg = _eccentricity_deg(image, centres_xy, centre_deg)
-    windows = withhold_density(windows, eccentricity_deg < UNRESOLVED_RADIUS_DEG, Missing.FOVEAL)
 
     restoration = restore(image, settings.restore)
     before, after = (measure(image, s, centres_xy) for s in (image.sensor, restoration.sensor))

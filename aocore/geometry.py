@@ -5,6 +5,7 @@ Points are (x, y) in pixels, 0-based, at pixel centres. Shapes are (rows, column
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
 
@@ -55,9 +56,64 @@ class Scale:
 
     @property
     def px_per_sensor_px(self) -> float:
-        if self.px_per_deg is None:
+        """An axial length only converts units, so it never changes this."""
+        if self.px_per_deg is None or self.source is ScaleSource.GIVEN:
             return SENSOR_UM_PER_PX / self.um_per_px
         return self.px_per_deg / SENSOR_PX_PER_DEG
+
+
+@dataclass(frozen=True, eq=False)
+class PixelMask:
+    """Some of an image's pixels, as a small mask and the place of its top-left pixel."""
+
+    left_px: int
+    top_px: int
+    inside: np.ndarray
+
+    @classmethod
+    def of_box(cls, left_px: float, top_px: float, width_px: float, height_px: float) -> Self:
+        return cls.of_polygon(box_polygon(left_px, top_px, width_px, height_px))
+
+    @classmethod
+    def of_polygon(cls, corners_xy: np.ndarray, within: tuple[int, ...] | None = None) -> Self:
+        """Take the pixels whose centres lie inside, and within an image of that shape if given.
+
+        Polygons that share an edge share no pixel, and leave none out.
+        """
+        corners_xy = np.asarray(corners_xy, float)
+        ends = np.ceil([corners_xy.min(axis=0), corners_xy.max(axis=0)])
+        if within is not None:
+            ends = np.clip(ends, 0, within[::-1])
+        (left, top), (right, bottom) = ends.astype(int).tolist()
+        crossings = np.zeros((bottom - top, right - left + 1), bool)
+        for (x0, y0), (x1, y1) in zip(corners_xy, np.roll(corners_xy, -1, axis=0), strict=True):
+            y = np.arange(*np.clip(np.ceil(sorted([y0, y1])), top, bottom).astype(int))
+            if len(y):
+                x = np.clip(np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0)), left, right).astype(int)
+                crossings[y - top, x - left] ^= True
+        return cls(left, top, np.logical_xor.accumulate(crossings, axis=1)[:, :-1])
+
+    def within(self, rows: slice, columns: slice) -> np.ndarray:
+        """Return the mask over these rows and columns of the image."""
+        y = np.arange(rows.start, rows.stop) - self.top_px
+        x = np.arange(columns.start, columns.stop) - self.left_px
+        in_y, in_x = (y >= 0) & (y < self.inside.shape[0]), (x >= 0) & (x < self.inside.shape[1])
+        part = np.zeros((len(y), len(x)), bool)
+        if in_y.any() and in_x.any():
+            part[_span(np.flatnonzero(in_y)), _span(np.flatnonzero(in_x))] = self.inside[
+                _span(y[in_y]), _span(x[in_x])
+            ]
+        return part
+
+
+def _span(indices: np.ndarray) -> slice:
+    return slice(indices[0], indices[-1] + 1)
+
+
+def box_polygon(left_px: float, top_px: float, width_px: float, height_px: float) -> np.ndarray:
+    """Return the corners of a box that is given by its top-left pixel and its size."""
+    unit_square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    return unit_square * (width_px, height_px) + (left_px - 0.5, top_px - 0.5)
 
 
 def window_grid(shape: tuple[int, ...], window_px: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from aocore.errors import AocoreError
 from aocore.settings import MODELS_DIR
 
 
@@ -31,7 +32,14 @@ def model_sha256(file_name: str) -> str:
 @cache
 def _session(path: Path) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
-    import onnxruntime
+    try:
+        import onnxruntime
+    except ImportError:
+        raise AocoreError(
+            "onnxruntime, which runs the networks, could not be loaded. On Windows, install the "
+            "Microsoft Visual C++ Redistributable (x64) and start aocore again. Elsewhere, install "
+            "aocore again."
+        ) from None
 
     options = onnxruntime.SessionOptions()
     # joblib sets this in its workers, so that they do not each claim every core.

@@ -15,9 +15,23 @@ PURPLE = "#CC79A7"
 GREY = "#8A8F98"
 
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY, YELLOW)
-# Keyed by the values of `Category` and `Cause`.
+# Keyed by the values of `Category` and `WindowStatus`. Orange is trouble of no known kind.
 CATEGORY_COLOURS = {1: GREY, 2: ORANGE, 3: BLUE}
-CAUSE_COLOURS = {"blur": YELLOW, "noise": SKY, "vessel": VERMILION, "no-cones": PURPLE}
+STATUS_COLOURS = {
+    "measured": BLUE,
+    "no-cones": PURPLE,
+    "blur": YELLOW,
+    "noise": SKY,
+    "vessel": "#8C510A",
+    "too-fine": "#F5D99B",
+    "unclear": ORANGE,
+    "truncated": GREY,
+    "graded-poor": "#4D4D4D",
+    "not-imaged": "#E3E5E8",
+}
+CAUSE_COLOURS = STATUS_COLOURS
+NOT_JUDGED_COLOUR = ORANGE
+CONE_MARK_COLOUR = GREEN
 # Viridis, from low to high.
 DENSITY_RAMP = ("#440154", "#414487", "#2A788E", "#22A884", "#7AD151", "#FDE725")
 

@@ -43,3 +43,8 @@ def yellott_spacing(pixels: np.ndarray, um_per_px: float) -> float:
 def hexagonal_density(intercell_distance: float) -> float:
     """Cones per unit area of a full mosaic with this spacing."""
     return 1 / (_ROWS_PER_PITCH * intercell_distance**2)
+
+
+def hexagonal_spacing(density: np.ndarray) -> np.ndarray:
+    """Return the centre-to-centre distance of an even mosaic with this many cones per unit area."""
+    return 1 / np.sqrt(_ROWS_PER_PITCH * density)

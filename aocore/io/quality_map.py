@@ -1,4 +1,4 @@
-"""quality.png: each window's category, and beside it the cause of each poor one."""
+"""quality.png: each window's category, and beside it the cause of each missing density."""
 
 from io import BytesIO
 
@@ -8,19 +8,20 @@ from PIL import Image, ImageDraw, ImageFont
 
 from aocore.geometry import Scale, ScaleSource
 from aocore.image import RetinalImage
-from aocore.palette import CATEGORY_COLOURS, CAUSE_COLOURS, rgb
-from aocore.quality.categories import Category, Cause
+from aocore.palette import CATEGORY_COLOURS, rgb
+from aocore.quality.categories import Category
+from aocore.quality.status import CAUSES
 
 _PANEL_PX = 750
 _MARGIN_PX = 16
 _LINE_PX = 26
 _FONT_PX = 17
 _TINT_OPACITY = 0.45
-# Tint 0 is plain grey. With 32 greys a tint, a pixel is one byte, which is quick to compress.
-_GREYS = 32
+# Tint 0 is plain grey. With 25 greys a tint, a pixel is one byte, which is quick to compress.
+_GREYS = 25
 _LEGEND: dict[object, tuple[str, str]] = {
     **{c: (f"Category {c.value}, {c.label}", CATEGORY_COLOURS[c]) for c in Category},
-    **{c: (c.label.capitalize(), CAUSE_COLOURS[c]) for c in Cause},
+    **{c: (c.label, c.colour) for c in CAUSES},
 }
 _TINTS = {key: index for index, key in enumerate(_LEGEND, 1)}
 _BAR_LENGTHS_UM = (10, 20, 50, 100, 200, 500, 1000, 2000)
@@ -34,14 +35,14 @@ def quality_png(image: RetinalImage, windows: pd.DataFrame) -> bytes:
     nearest = _nearest_window(windows, greys.shape, zoom)
     top = _MARGIN_PX + _LINE_PX
     legend_top = top + len(greys) + _MARGIN_PX
-    size = (2 * _PANEL_PX + 3 * _MARGIN_PX, legend_top + len(Cause) * _LINE_PX + _MARGIN_PX)
+    size = (2 * _PANEL_PX + 3 * _MARGIN_PX, legend_top + len(CAUSES) * _LINE_PX + _MARGIN_PX)
     lettering = Image.new("L", size, 255)
     draw = ImageDraw.Draw(lettering)
     draw.font = ImageFont.load_default(_FONT_PX)
     blocks = []
     for left, title, column, keys in (
-        (_MARGIN_PX, "Quality", "category", Category),
-        (_PANEL_PX + 2 * _MARGIN_PX, "Why cones are not visible", "cause", Cause),
+        (_MARGIN_PX, "What a person can see", "category", Category),
+        (_PANEL_PX + 2 * _MARGIN_PX, "Why there is no density", "status", CAUSES),
     ):
         draw.text((left, _MARGIN_PX), title, 0)
         tints = windows[column].map({key.value: _TINTS[key] for key in keys}).fillna(0)
@@ -53,7 +54,7 @@ def quality_png(image: RetinalImage, windows: pd.DataFrame) -> bytes:
             blocks.append((left, y, np.full((20, 22), _TINTS[key] * _GREYS + _GREYS // 2)))
     _draw_scale_bar(draw, (_MARGIN_PX + _PANEL_PX, legend_top), image.scale, zoom)
 
-    canvas = np.asarray(lettering) // (256 // _GREYS)
+    canvas = (np.asarray(lettering, np.uint16) * _GREYS // 256).astype(np.uint8)
     for x, y, block in blocks:
         canvas[y : y + block.shape[0], x : x + block.shape[1]] = block
     picture = Image.fromarray(canvas)

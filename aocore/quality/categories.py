@@ -1,4 +1,4 @@
-"""Sampson's three categories, and our causes for the second."""
+"""Sampson's three categories: what a person can see in a window."""
 
 from enum import IntEnum, StrEnum
 
@@ -17,10 +17,14 @@ class Category(IntEnum):
 
 
 class Cause(StrEnum):
+    """Being replaced by `WindowStatus`."""
+
     BLUR = "blur"
     NOISE = "noise"
     VESSEL = "vessel"
     NO_CONES = "no-cones"
+    TOO_FINE = "too-fine"
+    UNCLEAR = "unclear"
 
     @property
     def label(self) -> str:

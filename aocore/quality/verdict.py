@@ -1,4 +1,4 @@
-"""Keep a shot or take it again, judged by what that shot could have given."""
+"""Keep a shot or take it again, by how much of it can be judged."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,15 +7,12 @@ from typing import Self
 
 import pandas as pd
 
-from aocore.quality.categories import Category, Cause
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
+from aocore.quality.status import WindowStatus, window_status
 
-# Nearer the fovea the camera cannot resolve cones; further out, rods crowd between them.
-JUDGED_ECCENTRICITY_DEG = (UNRESOLVED_RADIUS_DEG, 9.0)
 EXCUSED_VESSEL_SHARE = 0.15
 # From here up, a locus within the shot is more likely to be measurable than not.
 DEFAULT_KEEP_SHARE = 0.5
-# A shot centred on the fovea has 21% of its area beyond 2°, all in its corners.
+# Where nearly all cones are too fine to see, too little is left to go by.
 _LEAST_JUDGED_SHARE = 0.25
 # Simulated shots of 3 to 6° are half usable at an estimate of about 0.33; this leaves a margin.
 SHARP_STREHL = 0.4
@@ -28,42 +25,28 @@ class Decision(StrEnum):
     NOT_CONES = "not-cones"
 
 
-class Problem(StrEnum):
-    """The causes of category 2, and what else can spoil a whole shot."""
-
-    BLUR = Cause.BLUR.value
-    NOISE = Cause.NOISE.value
-    VESSEL = Cause.VESSEL.value
-    NO_CONES = Cause.NO_CONES.value
-    TRUNCATED = "truncated"
-    NO_DETAIL = "no-detail"
-
-
+Problem = WindowStatus
 _REASON_AND_ADVICE = {
-    Problem.BLUR: (
+    WindowStatus.BLUR: (
         "Blurred",
         "Ask for a blink and centre the pupil. If it stays blurred, try one focus step each way: "
         "one shot cannot show which way the focus is off.",
     ),
-    Problem.NOISE: (
+    WindowStatus.NOISE: (
         "Too little signal",
         "Centre the pupil, keep the lid and lashes clear, and dim the room so the pupil widens.",
     ),
-    Problem.VESSEL: (
+    WindowStatus.VESSEL: (
         "Vessels or shadow cover much of the shot",
         "Check the lid and lashes. If it is vessels, move the fixation by half a degree.",
     ),
-    Problem.NO_CONES: (
-        "Sharp, but no cones seen",
-        "Check that the focus is on the photoreceptors, and take one more.",
-    ),
-    Problem.TRUNCATED: (
+    WindowStatus.TRUNCATED: (
         "Much of the frame is empty",
         "The eye moved. Ask the patient to hold their gaze on the target.",
     ),
-    Problem.NO_DETAIL: (
-        "No fine detail to estimate the blur from",
-        "Ask for a blink, centre the pupil and check the focus.",
+    WindowStatus.UNCLEAR: (
+        "No cones to count, and the cause is unclear",
+        "Ask for a blink, check that the focus is on the photoreceptors, and take one more.",
     ),
 }
 
@@ -72,21 +55,24 @@ _REASON_AND_ADVICE = {
 class Verdict:
     decision: Decision
     usable_share: float | None
-    """Of the area that could show cones. None if that is too little, and blur decided instead."""
+    """The share that was measured or showed no cones, of the area that any shot could judge.
+    None if that area is too small, and blur decided instead."""
     strehl: float | None
-    problem: Problem | None = None
+    problem: WindowStatus | None = None
 
     @property
     def reason(self) -> str:
         if self.decision is Decision.NOT_CONES:
-            return "A shot of the vessels near the disc"
+            return "A shot focused on the vessels"
+        if self.problem is WindowStatus.NO_CONES:
+            return "Sharp, but much of it shows no cones"
         if self.problem:
             return _REASON_AND_ADVICE[self.problem][0]
-        return "Sharp" if self.usable_share is None else "Cones are visible"
+        return "Sharp" if self.usable_share is None else "Cones can be counted"
 
     @property
     def advice(self) -> str:
-        return _REASON_AND_ADVICE[self.problem][1] if self.problem else ""
+        return _REASON_AND_ADVICE[self.problem][1] if self.problem in _REASON_AND_ADVICE else ""
 
     @property
     def rank(self) -> tuple[bool, float]:
@@ -104,48 +90,44 @@ def judge_shot(
     aimed_at_vessels: bool = False,
     keep_share: float = DEFAULT_KEEP_SHARE,
 ) -> Verdict:
-    """Judge a shot by its grid of windows: category, cause and eccentricity_deg (NaN if unknown).
+    """Judge a shot by its grid of windows. One that is `aimed_at_vessels` is not judged.
 
-    `aimed_at_vessels` says that its position and focus are those of a vessel shot near the disc.
+    A kept shot has the `problem` of no cones if much of it shows none: no retake would help.
     """
-    if aimed_at_vessels and (windows.category == Category.RESOLVED).mean() < keep_share:
+    if aimed_at_vessels:
         return Verdict(Decision.NOT_CONES, None, strehl)
-    judged = windows[could_show_cones(windows)]
-    problems = _problems(judged)
-    excused = min(problems[Problem.VESSEL], EXCUSED_VESSEL_SHARE * len(windows))
-    problems[Problem.VESSEL] -= excused
-    possible = len(judged) - excused
-    if possible < _LEAST_JUDGED_SHARE * len(windows):
-        return _judge_by_blur(windows, strehl, keep_share)
-    share = float((judged.category == Category.RESOLVED).sum() / possible)
-    if share >= keep_share:
-        return Verdict(Decision.KEEP, share, strehl)
-    return Verdict(Decision.RETAKE, share, strehl, max(problems, key=problems.__getitem__))
+    shares = window_status(windows).value_counts(normalize=True)
+    shares = shares.reindex([status.value for status in WindowStatus], fill_value=0.0)
+    # No retake resolves the fovea, or moves a vessel.
+    shares[WindowStatus.TOO_FINE] = 0
+    shares[WindowStatus.VESSEL] = max(0, shares[WindowStatus.VESSEL] - EXCUSED_VESSEL_SHARE)
+    if shares.sum() < _LEAST_JUDGED_SHARE:
+        return _judge_by_blur(strehl)
+    shares /= shares.sum()
+    usable = float(shares[WindowStatus.MEASURED] + shares[WindowStatus.NO_CONES])
+    if usable >= keep_share:
+        mostly_bare = shares[WindowStatus.NO_CONES] > usable / 3
+        return Verdict(
+            Decision.KEEP, usable, strehl, WindowStatus.NO_CONES if mostly_bare else None
+        )
+    worst = max(_REASON_AND_ADVICE, key=lambda problem: shares[problem])
+    return Verdict(Decision.RETAKE, usable, strehl, worst)
 
 
-def could_show_cones(windows: pd.DataFrame) -> pd.Series:
-    nearest, furthest = JUDGED_ECCENTRICITY_DEG
-    eccentricity = windows.eccentricity_deg
-    return eccentricity.isna() | eccentricity.between(nearest, furthest, inclusive="left")
+def stored_problem(text: str | None) -> WindowStatus | None:
+    """Read a verdict's problem back. The first release wrote `no-detail` for `unclear`."""
+    return WindowStatus(text.replace("no-detail", "unclear")) if text else None
 
 
 def retaking_is_futile(repeats: Sequence[Verdict]) -> bool:
-    """Whether shots of one place have all been poor, and more than one of them sharp."""
-    sharp = sum(verdict.problem is Problem.NO_CONES for verdict in repeats)
-    return sharp > 1 and all(verdict.decision is Decision.RETAKE for verdict in repeats)
+    """Say whether all shots of one place were poor, and more than one for no clear cause."""
+    unclear = sum(verdict.problem is WindowStatus.UNCLEAR for verdict in repeats)
+    return unclear > 1 and all(verdict.decision is Decision.RETAKE for verdict in repeats)
 
 
-def _problems(windows: pd.DataFrame) -> dict[Problem, float]:
-    causes = windows.cause[windows.category == Category.UNRESOLVED]
-    counts = {Problem(cause): float((causes == cause).sum()) for cause in Cause}
-    return counts | {Problem.TRUNCATED: float((windows.category == Category.TRUNCATED).sum())}
-
-
-def _judge_by_blur(windows: pd.DataFrame, strehl: float | None, keep_share: float) -> Verdict:
-    if (windows.category != Category.TRUNCATED).mean() < keep_share:
-        return Verdict(Decision.RETAKE, None, strehl, Problem.TRUNCATED)
+def _judge_by_blur(strehl: float | None) -> Verdict:
     if strehl is None:
-        return Verdict(Decision.RETAKE, None, strehl, Problem.NO_DETAIL)
+        return Verdict(Decision.RETAKE, None, strehl, WindowStatus.UNCLEAR)
     if strehl < SHARP_STREHL:
-        return Verdict(Decision.RETAKE, None, strehl, Problem.BLUR)
+        return Verdict(Decision.RETAKE, None, strehl, WindowStatus.BLUR)
     return Verdict(Decision.KEEP, None, strehl)

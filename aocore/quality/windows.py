@@ -1,29 +1,37 @@
 """Grades and cone densities of 50 µm windows."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
-from scipy.special import logit, softmax
+from scipy.special import logit
 
 from aocore.geometry import window_corners, window_sums
-from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category, Cause
+from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
+from aocore.quality.columns import DENSITY_COLUMNS as DENSITY_COLUMNS
+from aocore.quality.columns import OVERRULE_COLUMNS, WINDOW_COLUMNS
+from aocore.quality.intervals import count_sd, density_columns
 from aocore.quality.model import GradingModel, shipped_model
+from aocore.quality.overrules import Overrule, Rulings
+from aocore.quality.status import STATUSES, WindowStatus, window_status
 from aocore.quality.survey import NetworkOutput
 
 # Windows whose odds of category 3 lie within this factor of the deciding odds need review.
 _REVIEW_ODDS_FACTOR = 3
-# Nearer the fovea the rtx1 cannot resolve every cone, and counts run low.
 UNRESOLVED_RADIUS_DEG = 2.0
-DENSITY_COLUMNS = ["cone_count", "density_per_mm2", "density_per_deg2"]
-
 _QUADRANT_OFFSETS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) / 4
-_CAUSE_CHANNELS = slice(1, 1 + len(Cause))
+_ERROR_SAMPLES_A_SIDE = 8
+_CAUSE_OF_CODE = np.array(["", *(status.value for status in STATUSES[1:])], object)
+_MISSING_REASONS = {status.value: status.label.lower() for status in STATUSES} | {
+    WindowStatus.MEASURED.value: "",
+    WindowStatus.TRUNCATED.value: "truncated",
+}
 
 
 class Missing(StrEnum):
-    """Why a window has no density."""
+    """Being replaced by `WindowStatus`."""
 
     TRUNCATED = "truncated"
     UNRESOLVED = "cones not visible throughout"
@@ -32,57 +40,54 @@ class Missing(StrEnum):
 
 
 def measure_windows(
-    network_output: NetworkOutput,
+    output: NetworkOutput,
     centres_xy: np.ndarray,
     model: GradingModel | None = None,
     categories: np.ndarray | None = None,
+    overrules: Sequence[Overrule] = (),
     checked: np.ndarray | bool = False,
 ) -> pd.DataFrame:
-    """One row for each centre: its grade, the cause of a poor one, and the density of a good one.
+    """Return a row of `WINDOW_COLUMNS` and `OVERRULE_COLUMNS` for each centre.
 
-    `categories` from another grader replace the CNN's. Whoever grades, a density needs the shipped
-    CNN's agreement too, because only it knows where its own cone finder can be trusted, unless
-    a person has `checked` that window's cones by eye.
+    A density is given where its interval is narrow enough, whatever the category, so neither a
+    site's `model` nor another grader's `categories` changes it. A person's `overrules` do; they
+    leave `category` and `cause` as the model gave them.
     """
     centres_xy = np.reshape(centres_xy, (-1, 2))
-    window_px = network_output.scale.window_px
-    quadrants = _quadrant_evidence(network_output, centres_xy)
-    features = _features(quadrants)
-    area_px = window_sums(network_output.covered, centres_xy, window_px)
+    window_px = output.scale.window_px
+    area_px = window_sums(output.covered, centres_xy, window_px)
     truncated = area_px < (1 - MOST_TRUNCATED_SHARE) * window_px**2
-    trusted = shipped_model().categories(features, truncated) == Category.RESOLVED
-    countable = ~truncated & (trusted | checked)
+    grades = _grades(output, centres_xy, truncated, model or shipped_model(), categories)
+    rulings = Rulings(truncated.shape)
+    for overrule in overrules:
+        rulings.add(overrule, overrule.applies_to(centres_xy, window_px))
+    rulings.checked |= checked
 
-    probability = np.full(len(centres_xy), np.nan)
-    model = model or shipped_model()
-    if categories is None:
-        probability[~truncated] = model.probability(features[~truncated])
-        categories = model.categories(features, truncated)
-    missing = np.select(
-        [truncated, categories != Category.RESOLVED, ~countable],
-        [Missing.TRUNCATED.value, Missing.UNRESOLVED.value, Missing.UNCOUNTABLE.value],
-        "",
-    )
-
-    counts = np.where(
-        missing == "", count_cones(network_output.cones_xy, centres_xy, window_px), np.nan
-    )
-    per_px2 = counts / np.maximum(area_px, 1)
-    return pd.DataFrame(
+    cells = output.nearest_cells(*centres_xy.T)
+    countable = output.countable[cells]
+    measured = rulings.allow_density(countable) & ~truncated
+    counts = np.where(measured, count_cones(output.cones_xy, centres_xy, window_px), np.nan)
+    errors = _mean_errors(output, centres_xy) * (area_px / output.cell_step_xy.prod())[:, None]
+    errors[rulings.checked & ~countable] = 0  # A person has settled what the network doubted.
+    has_cause = ~truncated & (~countable | (grades["category"] == Category.UNRESOLVED))
+    windows = pd.DataFrame(
         {
             "x_px": centres_xy[:, 0],
             "y_px": centres_xy[:, 1],
-            "category": categories,
-            "probability": probability,
-            "review": abs(logit(probability) - logit(model.least_probability))
-            < np.log(_REVIEW_ODDS_FACTOR),
-            "cause": np.where(categories == Category.UNRESOLVED, _causes(quadrants), ""),
-            "cone_count": counts,
-            "density_per_mm2": per_px2 * (network_output.scale.px_per_mm or np.nan) ** 2,
-            "density_per_deg2": per_px2 * (network_output.scale.px_per_deg or np.nan) ** 2,
-            "missing_reason": missing,
+            **grades,
+            "cause": _CAUSE_OF_CODE[output.cause_codes[cells] * has_cause],
+            **density_columns(counts, count_sd(counts, *errors.T), area_px, output.scale),
+            "overruled_category": np.where(rulings.category, rulings.category, np.nan),
+            "overruled_cause": _CAUSE_OF_CODE[rulings.cause_code],
         }
     )
+    return with_status(windows)[[*WINDOW_COLUMNS, *OVERRULE_COLUMNS]]
+
+
+def with_status(windows: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with its `status` and `missing_reason` filled in."""
+    status = window_status(windows)
+    return windows.assign(status=status, missing_reason=status.map(_MISSING_REASONS))
 
 
 def count_cones(cones_xy: np.ndarray, centres_xy: np.ndarray, window_px: int) -> np.ndarray:
@@ -103,41 +108,46 @@ def counted_cones(cones_xy: np.ndarray, windows: pd.DataFrame, window_px: int) -
 
 
 def sharp_without_cones(windows: pd.DataFrame) -> pd.Series:
-    """Not near the fovea, since healthy cones are too fine to see there too."""
-    foveal = windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG
-    return (windows["cause"] == Cause.NO_CONES) & ~foveal
+    return window_status(windows) == WindowStatus.NO_CONES
 
 
 def withhold_density(windows: pd.DataFrame, where: np.ndarray, reason: Missing) -> pd.DataFrame:
-    """The windows with those densities emptied. Grades, and earlier reasons, stay."""
-    where = where & (windows["missing_reason"] == "")
-    windows = windows.copy()
-    windows.loc[where, DENSITY_COLUMNS] = np.nan
-    windows.loc[where, "missing_reason"] = reason.value
+    """Being removed: the pixels now say where cones are too fine."""
     return windows
 
 
-def window_features(network_output: NetworkOutput, centres_xy: np.ndarray) -> np.ndarray:
-    """What the CNN's last layer sees, (n, k): four recovery logits, worst first, then the hidden
-    features of the worst quadrant and their mean over all four."""
-    return _features(_quadrant_evidence(network_output, np.reshape(centres_xy, (-1, 2))))
+def window_features(output: NetworkOutput, centres_xy: np.ndarray) -> np.ndarray:
+    """Return what the CNN's last layer sees, (n, k): four visibility logits, worst first, then the
+    hidden features of the worst quadrant and their mean over all four."""
+    offsets_xy = _QUADRANT_OFFSETS * output.scale.window_px
+    quadrants = output.evidence_at(np.reshape(centres_xy, (-1, 1, 2)) + offsets_xy)
+    quadrants = np.take_along_axis(quadrants, quadrants[..., :1].argsort(axis=1), axis=1)
+    return np.hstack([quadrants[..., 0], quadrants[:, 0, 1:], quadrants[..., 1:].mean(axis=1)])
 
 
-def _quadrant_evidence(network_output: NetworkOutput, centres_xy: np.ndarray) -> np.ndarray:
-    """(windows, 4, channels), the worst quadrant first."""
-    evidence = network_output.evidence_at(
-        centres_xy[:, None] + _QUADRANT_OFFSETS * network_output.scale.window_px
-    )
-    return np.take_along_axis(evidence, evidence[..., :1].argsort(axis=1), axis=1)
+def _grades(
+    output: NetworkOutput,
+    centres_xy: np.ndarray,
+    truncated: np.ndarray,
+    model: GradingModel,
+    categories: np.ndarray | None,
+) -> dict[str, np.ndarray]:
+    probability = np.full(len(centres_xy), np.nan)
+    if categories is None and output.earlier_grades is not None:
+        _, nearest = cKDTree(output.earlier_grades[["x_px", "y_px"]]).query(centres_xy)
+        earlier = output.earlier_grades["category"].to_numpy()[nearest]
+        categories = np.where(truncated, Category.TRUNCATED, np.maximum(earlier, 2))
+    elif categories is None:
+        features = window_features(output, centres_xy)
+        probability[~truncated] = model.probability(features[~truncated])
+        categories = model.categories(features, truncated)
+    from_deciding = abs(logit(probability) - logit(model.least_probability))
+    review = from_deciding < np.log(_REVIEW_ODDS_FACTOR)
+    return {"category": categories, "probability": probability, "review": review}
 
 
-def _features(quadrants: np.ndarray) -> np.ndarray:
-    hidden = quadrants[..., _CAUSE_CHANNELS.stop :]
-    return np.hstack([quadrants[..., 0], hidden[:, 0], hidden.mean(axis=1)])
-
-
-def _causes(quadrants: np.ndarray) -> np.ndarray:
-    """The likeliest cause, with the poorest quadrants counting most."""
-    weights = softmax(-2 * quadrants[..., :1], axis=1)
-    likelihood = (weights * softmax(quadrants[..., _CAUSE_CHANNELS], axis=2)).sum(axis=1)
-    return np.array([cause.value for cause in Cause])[likelihood.argmax(axis=1)]
+def _mean_errors(output: NetworkOutput, centres_xy: np.ndarray) -> np.ndarray:
+    """Return both errors of each window's mean cell, (n, 2)."""
+    steps = (np.arange(_ERROR_SAMPLES_A_SIDE) + 0.5) / _ERROR_SAMPLES_A_SIDE - 0.5
+    row, column = output.nearest_cells(*(centres_xy.T[..., None] + steps * output.scale.window_px))
+    return output.errors[row[:, :, None], column[:, None]].mean(axis=(1, 2), dtype=float)

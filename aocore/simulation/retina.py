@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import expit
+from scipy.spatial import cKDTree
+from scipy.special import expit, logit
 
 from aocore.cones.normal import curcio_density
 from aocore.geometry import EXPORT_UM_PER_PX
@@ -17,6 +18,7 @@ from aocore.simulation.vessels import Vessel, vessel_shadow, wandering_vessel
 _LARGEST_RASTER_PX = 1536
 _MARGIN_UM = 12.0
 _AVASCULAR_RADIUS_UM = 450.0
+_ROD_PITCH_UM = 2.9
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,32 @@ class Look:
 
     grain_um: float = 12.0  # with this jitter, about half of the cells have six sides
     jitter: float = 0.13
+    stretch: float = 1.0  # of the mosaic along x, at the same density
     lost_share: float = 0.0  # of single cones, at random
+    loss_patchiness: float = 0.0  # SD of the log-odds of that loss, from place to place
     spot_width: float = 0.19  # a spot's sigma over the pitch
+    widest_cone_um: float = 11.0  # At a wider pitch, cones move apart but grow no wider.
     spot_spread: float = 0.08
     reflectance_spread: float = 0.3  # SD of the logarithm
+    dim_share: float = 0.0  # of cones that guide little light today
+    split_share: float = 0.0  # of cones that show two lobes or a ring, as wide cones do
     dark_ring: float = 0.0  # around each spot, from interference
+    halo: float = 0.0  # light scattered around each spot, over the spot's own
+    halo_um: float = 3.0
+    rod_brightness: float = 0.0  # the peak of a median rod, where there is room for one
+    rod_sigma_um: float = 1.0
     floor: str = "speckle"  # between cones: speckle, ripples, fibres or clouds
     floor_sd: float = 0.04
     floor_grain_um: float = 1.5
     mottle: float = 0.15  # SD of the logarithm of the cones' shared brightness
+    mottle_slope: float = 2.5
+    blotch_sd: float = 0.0  # coarse light from the pigment epithelium and the choroid
+    blotch_um: float = 5.0
     haze_mean: float = 1.5
     haze_sd: float = 0.15
     haze_slope: float = 1.7
     lesion_brightness: float = 0.2
+    lesion_smoothness: float = 0.0  # the share of the haze's texture that a lesion lacks
     vessel_darkness: float = 0.45  # the share of the haze that a vessel takes
     vessel_edge_um: float = 3.0
 
@@ -74,7 +89,11 @@ class Retina:
     reflectance: np.ndarray  # as seen, under any vessel
     spot_sigma_um: np.ndarray  # (n, 2): each spot's two axes
     spot_angle_rad: np.ndarray
+    spot_lobes: np.ndarray  # (n, 3): light moved out along each axis, and the lobes' unevenness
+    rods_um: np.ndarray
+    rod_reflectance: np.ndarray
     lesion_sites_um: np.ndarray  # where lesions took cones
+    lesion: Raster  # 1 where they did
     floor: Raster  # fine texture
     glow: Raster  # the coarse light that is not from cones
     shadow: Raster
@@ -141,31 +160,88 @@ def grow_retina(
 
     shadow = vessel_shadow(list(vessels), origin_um, size_px, um_per_px, look.vessel_edge_um)
     lesion = _lesion_map(rng, lesions, origin_um, size_px, um_per_px)
-    mottle = np.exp(look.mottle * texture.clouds(rng, size_px, 2.5, 60 / um_per_px))
+    mottle = np.exp(look.mottle * texture.clouds(rng, size_px, look.mottle_slope, 60 / um_per_px))
     lit = mottle * (1 - shadow) ** 2
     haze = look.haze_sd * texture.clouds(rng, size_px, look.haze_slope, 120 / um_per_px)
-    haze = haze * (1 - 0.5 * shadow) + max(look.haze_mean, 3 * look.haze_sd) * mottle**0.3
+    if look.blotch_sd:
+        haze += look.blotch_sd * texture.coarse_clouds(rng, size_px, look.blotch_um / um_per_px)
+    haze_mean = max(look.haze_mean, 3 * np.hypot(look.haze_sd, look.blotch_sd))
+    haze *= (1 - 0.5 * shadow) * (1 - look.lesion_smoothness * lesion)
+    haze += haze_mean * mottle**0.3
     glow = haze * (1 - look.vessel_darkness * shadow) + look.lesion_brightness * lesion * lit
 
-    sites_um = cone_positions(rng, (*origin_um, *far_um), pitch_um_at, look.grain_um, look.jitter)
+    stretch = np.array([look.stretch, 1 / look.stretch]) ** 0.5
+    sites_um = stretch * cone_positions(
+        rng,
+        (*origin_um / stretch, *far_um / stretch),
+        lambda points_um: pitch_um_at(points_um * stretch),
+        look.grain_um,
+        look.jitter,
+    )
     sites_um = sites_um[((sites_um >= origin_um) & (sites_um <= far_um)).all(axis=1)]
     in_lesion = raster(lesion).at(sites_um) > 0.5
-    cones_um = sites_um[~in_lesion & (rng.random(len(sites_um)) >= look.lost_share)]
+    lost_share: np.ndarray | float = look.lost_share
+    if look.loss_patchiness:
+        patches = raster(texture.blotches(rng, size_px, 15 / um_per_px)).at(sites_um)
+        lost_share = expit(logit(lost_share) + look.loss_patchiness * patches)
+    cones_um = sites_um[~in_lesion & (rng.random(len(sites_um)) >= lost_share)]
     count = len(cones_um)
     spread = rng.standard_normal(count)
-    sigma_um = look.spot_width * np.minimum(pitch_um_at(cones_um), 11) * np.exp(0.04 * spread)
+    width_um = np.minimum(pitch_um_at(cones_um), look.widest_cone_um)
+    sigma_um = look.spot_width * width_um * np.exp(0.04 * spread)
+    reflectance = np.exp(look.reflectance_spread * spread)
+    if look.dim_share:
+        reflectance *= np.where(rng.random(count) < look.dim_share, rng.uniform(0.2, 0.6, count), 1)
+    rods_um, rod_reflectance = _rods(rng, look, origin_um, far_um, cones_um, width_um)
+    light = raster(lit * (1 - lesion))
     return Retina(
         cones_um=cones_um,
-        reflectance=np.exp(look.reflectance_spread * spread)
-        * raster(lit * (1 - lesion)).at(cones_um),
+        reflectance=reflectance * light.at(cones_um),
         spot_sigma_um=sigma_um[:, None] * rng.lognormal(0, look.spot_spread, (count, 2)),
         spot_angle_rad=rng.uniform(0, np.pi, count),
+        spot_lobes=_lobes(rng, count, look.split_share),
+        rods_um=rods_um,
+        rod_reflectance=rod_reflectance * light.at(rods_um),
         lesion_sites_um=sites_um[in_lesion],
+        lesion=raster(lesion),
         floor=Raster(_floor_texture(rng, size_px, look), origin_um, EXPORT_UM_PER_PX),
         glow=raster(glow),
         shadow=raster(shadow),
         look=look,
     )
+
+
+def _lobes(rng: np.random.Generator, count: int, split_share: float) -> np.ndarray:
+    """Draw each cone's higher modes: light along one axis splits a spot, along both rings it."""
+    if not split_share:
+        return np.zeros((count, 3), np.float32)
+    moved = rng.uniform(0.2, 0.95, count) * (rng.random(count) < split_share)
+    across = moved * 0.5 * rng.random(count) ** 3
+    along = moved - across
+    # The higher mode interferes with the lowest, which brightens one lobe and dims the other.
+    unevenness = 2 * np.sqrt(along * (1 - moved)) * rng.uniform(-1, 1, count)
+    return np.column_stack([along, across, unevenness]).astype(np.float32)
+
+
+def _rods(
+    rng: np.random.Generator,
+    look: Look,
+    origin_um: np.ndarray,
+    far_um: np.ndarray,
+    cones_um: np.ndarray,
+    cone_width_um: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill the room between the cones with rods, and return their places and reflectances."""
+    if not look.rod_brightness or not len(cones_um):
+        return np.empty((0, 2)), np.empty(0)
+    axes = (
+        np.arange(low, high, _ROD_PITCH_UM) for low, high in zip(origin_um, far_um, strict=True)
+    )
+    rods_um = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    rods_um += _ROD_PITCH_UM * rng.uniform(-0.45, 0.45, rods_um.shape)
+    distance_um, nearest = cKDTree(cones_um).query(rods_um)
+    rods_um = rods_um[distance_um > 0.42 * cone_width_um[nearest]]
+    return rods_um, look.rod_brightness * rng.lognormal(0, rng.uniform(0.35, 0.75), len(rods_um))
 
 
 def _lesion_map(

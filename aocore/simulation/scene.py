@@ -51,12 +51,18 @@ class Scene:
 def render(retina: Retina, view: View) -> Scene:
     cones_xy = view.to_pixels(retina.cones_um)
     sites_xy = view.to_pixels(retina.lesion_sites_um)
-    pixels = _sample(retina.glow, view) + _sample(retina.floor, view)
+    pixels = np.zeros(view.shape, np.float32)
     nearby = np.flatnonzero(_within(cones_xy, view.shape, margin_px=8 / view.um_per_px))
     nearby = nearby[np.argsort(cones_xy[nearby, 1])]
     for start in range(0, len(nearby), _SPOTS_PER_BATCH):
         batch = nearby[start : start + _SPOTS_PER_BATCH]
         _add_spots(pixels, retina, batch, cones_xy[batch], view)
+    if retina.look.halo:
+        halo_px = retina.look.halo_um / view.um_per_px
+        pixels += retina.look.halo * ndimage.gaussian_filter(pixels, halo_px, truncate=3)
+    if len(retina.rods_um):
+        pixels += _rod_light(retina, view)
+    pixels += _sample(retina.glow, view) + _sample(retina.floor, view)
     seen = _within(cones_xy, view.shape)
     return Scene(
         pixels=np.maximum(pixels, 0),
@@ -79,6 +85,16 @@ def _sample(raster: Raster, view: View) -> np.ndarray:
     )
 
 
+def _rod_light(retina: Retina, view: View) -> np.ndarray:
+    rods_xy = view.to_pixels(retina.rods_um)
+    inside = _within(rods_xy, view.shape)
+    x, y = np.rint(rods_xy[inside]).astype(int).T
+    points = np.zeros(view.shape, np.float32)
+    np.add.at(points, (y, x), retina.rod_reflectance[inside].astype(np.float32))
+    sigma_px = retina.look.rod_sigma_um / view.um_per_px
+    return 2 * np.pi * sigma_px**2 * ndimage.gaussian_filter(points, sigma_px)
+
+
 def _add_spots(
     pixels: np.ndarray, retina: Retina, chosen: np.ndarray, centres_xy: np.ndarray, view: View
 ) -> None:
@@ -90,9 +106,12 @@ def _add_spots(
     dy = (y - centres_xy[:, 1:]).astype(np.float32)[:, :, None]
     angle = (retina.spot_angle_rad[chosen] - np.radians(view.rotation_deg)).astype(np.float32)
     cos, sin = np.cos(angle)[:, None, None], np.sin(angle)[:, None, None]
-    distance2 = ((cos * dx + sin * dy) / sigma_px[:, 0]) ** 2
-    distance2 += ((cos * dy - sin * dx) / sigma_px[:, 1]) ** 2
+    u, v = (cos * dx + sin * dy) / sigma_px[:, 0], (cos * dy - sin * dx) / sigma_px[:, 1]
+    distance2 = u**2 + v**2
     spots = np.exp(-distance2 / 2) * (1 - retina.look.dark_ring * distance2)
+    if retina.look.split_share:
+        along, across, unevenness = retina.spot_lobes[chosen].T[..., None, None]
+        spots *= 1 + along * (u**2 - 1) + across * (v**2 - 1) + unevenness * u
     spots *= retina.reflectance[chosen, None, None]
     rows, columns = pixels.shape
     inside = ((y >= 0) & (y < rows))[:, :, None] & ((x >= 0) & (x < columns))[:, None, :]

@@ -72,5 +72,5 @@ def lose_cones(
     """The same retina, less a share of the single cones within a disc."""
     distance_deg = np.hypot(*(retina.cones_um / UM_PER_DEG - centre_deg).T)
     kept = (distance_deg > radius_deg) | (rng.random(len(distance_deg)) >= share)
-    each_cone = ("cones_um", "reflectance", "spot_sigma_um", "spot_angle_rad")
+    each_cone = ("cones_um", "reflectance", "spot_sigma_um", "spot_angle_rad", "spot_lobes")
     return replace(retina, **{name: getattr(retina, name)[kept] for name in each_cone})

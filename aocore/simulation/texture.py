@@ -10,6 +10,14 @@ def clouds(rng: np.random.Generator, size_px: int, slope: float, largest_px: flo
     return _shaped_noise(rng, (fx**2 + fy**2 + largest_px**-2) ** (-slope / 2))
 
 
+def coarse_clouds(rng: np.random.Generator, size_px: int, finest_px: float) -> np.ndarray:
+    """Make clouds with no detail finer than a Gaussian of this width leaves."""
+    fx, fy = _frequencies(size_px)
+    f2 = fx**2 + fy**2
+    falling = (f2 + (25 * finest_px) ** -2) ** (-rng.uniform(0.3, 1.3) / 2)
+    return _shaped_noise(rng, falling * np.exp(-2 * np.pi**2 * finest_px**2 * f2))
+
+
 def blotches(rng: np.random.Generator, size_px: int, sigma_px: float) -> np.ndarray:
     return fibres(rng, size_px, sigma_px, sigma_px)
 

@@ -7,20 +7,21 @@ from scipy import ndimage
 
 from aocore.geometry import EXPORT_UM_PER_PX
 from aocore.simulation.camera import ENLARGEMENTS, Camera, random_psf
-from aocore.simulation.retina import Lesion, Look, grow_retina
+from aocore.simulation.retina import Lesion, Look, Retina, grow_retina
 from aocore.simulation.scene import Scene, View, render
 from aocore.simulation.vessels import wandering_vessel
 
 _FLOORS = ("speckle", "ripples", "fibres", "clouds")
 # "veiled" is a mosaic under texture about as strong as its cones; "foveal" is too fine to resolve.
 PATCH_KINDS = {
-    "healthy": 0.44,
-    "sparse": 0.14,
-    "lesion": 0.13,
-    "vessel": 0.11,
-    "coneless": 0.10,
-    "veiled": 0.05,
-    "foveal": 0.03,
+    "healthy": 0.38,
+    "sparse": 0.19,
+    "wide": 0.11,
+    "lesion": 0.09,
+    "vessel": 0.06,
+    "coneless": 0.08,
+    "veiled": 0.02,
+    "foveal": 0.07,
 }
 
 
@@ -29,7 +30,8 @@ class Patch:
     scene: Scene
     kind: str
     pitch_um: float
-    lost_share: float = 0.0  # of single cones, at random
+    retina: Retina
+    view: View
 
 
 def random_patch(
@@ -42,16 +44,14 @@ def random_patch(
     """A square of retina at an export's pitch. Keywords fix fields of its `Look`."""
     kind = kind or str(rng.choice(list(PATCH_KINDS), p=list(PATCH_KINDS.values())))
     if pitch_um is None:
-        pitch_um = (
-            rng.uniform(2.5, 5.5) if kind == "foveal" else 5.5 * (14 / 5.5) ** rng.beta(1, 1.9)
-        )
+        pitch_um = _random_pitch_um(rng, kind)
     half_um = size_px * EXPORT_UM_PER_PX / 2
     lesions, vessels = [], []
     if kind == "coneless":
         lesions = [Lesion((0, 0), 10 * half_um)]
-    elif kind == "lesion" and rng.random() < 0.4:
+    elif kind == "lesion" and rng.random() < 0.3:
         lesions = [Lesion((0, 0), 10 * half_um, rng.uniform(0.15, 0.8), rng.uniform(15, 40))]
-    elif kind == "lesion" and rng.random() < 0.17:  # The rim of a large one.
+    elif kind == "lesion" and rng.random() < 0.45:  # The rim of a large one.
         radius_um, side = rng.uniform(80, 300), np.exp(2j * np.pi * rng.random())
         centre_um = side * (radius_um + rng.uniform(-0.7, 0.4) * half_um)
         lesions = [Lesion((centre_um.real, centre_um.imag), radius_um)]
@@ -61,7 +61,7 @@ def random_patch(
         through_um = rng.uniform(-0.8, 0.8, 2) * half_um
         vessels = [wandering_vessel(rng, through_um, 6 * half_um, rng.uniform(10, 70))]
     # The view is turned, so that the lattice's grains line up with nothing.
-    reach_um = 1.25 * half_um
+    reach_um = 1.22 * half_um - 11  # The retina adds a margin of its own.
     retina = grow_retina(
         rng,
         (-reach_um, -reach_um, reach_um, reach_um),
@@ -70,19 +70,19 @@ def random_patch(
         lesions,
         vessels,
     )
-    view = View(shape=(size_px, size_px), rotation_deg=rng.uniform(-20, 20))
-    return Patch(render(retina, view), kind, pitch_um, retina.look.lost_share)
+    view = View(shape=(size_px, size_px), rotation_deg=rng.uniform(-15, 15))
+    return Patch(render(retina, view), kind, pitch_um, retina, view)
 
 
 def random_camera(
     rng: np.random.Generator, rms_um: float | None, noise: float | None = None
 ) -> Camera:
     """Some camera with this much aberration; with None, a sharp scanning instrument."""
-    noise = _log_uniform(rng, 0.008, 0.06) if noise is None else noise
+    noise = _log_uniform(rng, 0.005, 0.06) if noise is None else noise
     psf = None
     if rms_um is not None:
         # Eye movement and imperfect registration.
-        smear_px = rng.uniform(0, 0.9, 2) * (rng.random() < 0.5)
+        smear_px = rng.exponential(0.5, 2).clip(max=2) * (rng.random() < 0.5)
         psf = ndimage.gaussian_filter(random_psf(rng, rms_um), smear_px)
     return Camera(
         psf=psf,
@@ -98,36 +98,61 @@ def random_camera(
     )
 
 
+def _random_pitch_um(rng: np.random.Generator, kind: str) -> float:
+    match kind:
+        case "foveal":
+            return rng.triangular(2.2, 5, 5.6)
+        case "wide":
+            return _log_uniform(rng, 10.5, 23)
+    return 5.1 * (13 / 5.1) ** rng.beta(1.3, 1.6)
+
+
 def _random_look(rng: np.random.Generator, kind: str, pitch_um: float) -> Look:
+    def sometimes(share: float, value: float) -> float:
+        return value if rng.random() < share else 0.0
+
     textured = kind in ("coneless", "veiled")
-    # Rods, 2 to 3 µm apart and never resolved, show as fine speckle between peripheral cones.
-    has_rods = pitch_um > 8.5 and rng.random() < 0.5
-    floor_sd = _log_uniform(rng, 0.05, 0.14) if has_rods else _log_uniform(rng, 0.015, 0.1)
+    floor_sd = _log_uniform(rng, 0.008, 0.1)
     if textured:
-        floor_sd = _log_uniform(rng, 0.04 if kind == "coneless" else 0.25, 0.8)
+        floor_sd = _log_uniform(rng, 0.01 if kind == "coneless" else 0.2, 0.8)
+    # Away from the fovea cones are wide enough to guide several modes, and rods lie between them.
+    peripheral = pitch_um > 7.5 and rng.random() < (0.15 if kind in ("wide", "sparse") else 0.55)
     return Look(
-        grain_um=pitch_um * rng.uniform(2, 8),
-        jitter=rng.triangular(0.04, 0.08, 0.15),
-        lost_share=rng.uniform(0.1, 0.55) if kind == "sparse" else 0.0,
-        spot_width=rng.triangular(0.13, 0.23, 0.29),
-        spot_spread=rng.uniform(0.03, 0.16),
-        reflectance_spread=rng.triangular(0.15, 0.55, 0.8),
-        dark_ring=rng.uniform(-0.04, 0.12) * (rng.random() < 0.4),
+        grain_um=pitch_um * rng.uniform(3, 8),
+        jitter=rng.triangular(0.04, 0.08, 0.15)
+        if peripheral
+        else rng.triangular(0.03, 0.055, 0.14),
+        stretch=np.exp(rng.normal(0, 0.05)),
+        lost_share=rng.uniform(0.1, 0.9) if kind == "sparse" else 0.0,
+        loss_patchiness=sometimes(0.3 * (kind == "sparse"), rng.uniform(0.3, 2)),
+        spot_width=rng.uniform(0.13, 0.23) if peripheral else rng.triangular(0.15, 0.26, 0.31),
+        widest_cone_um=rng.uniform(5.5, 11) if kind == "wide" else rng.uniform(9, 12),
+        spot_spread=rng.uniform(0.03, 0.18 if peripheral else 0.12),
+        reflectance_spread=rng.triangular(0.12, 0.45, 0.7),
+        dim_share=sometimes(0.4, rng.uniform(0, 0.08)),
+        split_share=sometimes(0.75 * peripheral, rng.uniform(0.1, 0.9)),
+        dark_ring=sometimes(0.35, rng.uniform(-0.04, 0.12)),
+        halo=sometimes(0.3, rng.uniform(0, 1)),
+        halo_um=rng.uniform(1.5, 5),
+        rod_brightness=sometimes(0.85 * peripheral, rng.uniform(0.04, 0.36)),
+        rod_sigma_um=rng.uniform(0.9, 1.4),
         floor=str(
-            rng.choice(_FLOORS, p=[0.25, 0.2, 0.2, 0.35] if textured else [0.55, 0.15, 0.1, 0.2])
+            rng.choice(_FLOORS, p=[0.25, 0.2, 0.2, 0.35] if textured else [0.45, 0.15, 0.1, 0.3])
         ),
         floor_sd=floor_sd,
-        floor_grain_um=rng.uniform(0.8, 1.4)
-        if has_rods and not textured
-        else rng.uniform(0.9, 2.6),
-        mottle=rng.uniform(0.03, 0.35),
-        haze_mean=_log_uniform(rng, 0.2, 3),
-        haze_sd=_log_uniform(rng, 0.02, 0.55),
-        haze_slope=rng.uniform(1.4, 2.4),
-        lesion_brightness=rng.uniform(0, 0.4),
+        floor_grain_um=rng.uniform(0.9, 2.6),
+        mottle=rng.triangular(0.02, 0.08, 0.4),
+        mottle_slope=rng.uniform(1.6, 2.8),
+        blotch_sd=sometimes(0.18, _log_uniform(rng, 0.15, 1.4)),
+        blotch_um=rng.uniform(2.2, 7),
+        haze_mean=_log_uniform(rng, 0.15, 2.5),
+        haze_sd=0.025 * 22 ** rng.beta(1.8, 1.8),
+        haze_slope=rng.uniform(1.3, 2.4),
+        lesion_brightness=rng.uniform(0, 0.6),
+        lesion_smoothness=sometimes(0.3, rng.uniform(0, 0.9)),
         # A vessel may hide the cones and leave the haze, which then comes from above it.
-        vessel_darkness=rng.uniform(0.25, 0.8) if rng.random() < 0.65 else rng.uniform(0, 0.15),
-        vessel_edge_um=rng.uniform(1, 5),
+        vessel_darkness=rng.uniform(0.25, 0.8) if rng.random() < 0.8 else rng.uniform(0.05, 0.25),
+        vessel_edge_um=rng.uniform(1.5, 6),
     )
 
 

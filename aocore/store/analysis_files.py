@@ -3,13 +3,19 @@
 import io
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import cKDTree
 
 from aocore.analysis import Analysis
 from aocore.image import RetinalImage
+from aocore.quality.categories import Category
+from aocore.quality.columns import WINDOW_COLUMNS
+from aocore.quality.status import WindowStatus
 from aocore.quality.survey import NetworkOutput
+from aocore.quality.windows import with_status
 from aocore.restoration import Blur, Restoration
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store.files import pack_arrays
@@ -44,7 +50,39 @@ def pack_restoration(restoration: Restoration) -> bytes:
 
 
 def unpack_windows(results: Arrays) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(results["windows"].tobytes()))
+    windows = pd.read_parquet(io.BytesIO(results["windows"].tobytes()))
+    return windows if "status" in windows else _upgrade_windows(windows)
+
+
+def unpack_network_output(results: Arrays) -> NetworkOutput:
+    if "countable" in results:
+        return NetworkOutput.from_arrays(results)
+    # The first release's network gave no errors, and its features fit no later grader. Until the
+    # image is analysed again, each place takes the answer of the nearest stored window.
+    windows = unpack_windows(results)
+    first_xy, step_xy = results["cells_xy"]
+    cells_xy = first_xy + step_xy * np.indices(results["evidence"].shape[:2])[::-1].transpose(
+        1, 2, 0
+    )
+    _, nearest = cKDTree(windows[["x_px", "y_px"]]).query(cells_xy)
+    causes = windows["cause"].replace("", WindowStatus.UNCLEAR.value)
+    added = {
+        "countable": windows["cone_count"].notna().to_numpy()[nearest],
+        "cause_codes": np.array([WindowStatus(cause).code for cause in causes], np.uint8)[nearest],
+        "errors": np.full((*nearest.shape, 2), np.nan),
+        "warning": np.array(""),
+    }
+    return replace(NetworkOutput.from_arrays({**results, **added}), earlier_grades=windows)
+
+
+def _upgrade_windows(windows: pd.DataFrame) -> pd.DataFrame:
+    """Give the first release's table today's columns. It has no intervals, and it judged the
+    fovea by position."""
+    withheld = windows["cone_count"].isna() & (windows["category"] != Category.TRUNCATED)
+    foveal = withheld & (windows["eccentricity_deg"] < 2)
+    windows = windows.assign(cause=windows["cause"].mask(foveal, WindowStatus.TOO_FINE.value))
+    others = windows.columns.difference(WINDOW_COLUMNS, sort=False)
+    return with_status(windows.reindex(columns=[*WINDOW_COLUMNS, *others]))
 
 
 def unpack_restored(restoration: Arrays) -> np.ndarray:
@@ -53,7 +91,7 @@ def unpack_restored(restoration: Arrays) -> np.ndarray:
 
 
 def unpack_analysis(row: StoredAnalysis, results: Arrays, restoration: Arrays) -> Analysis:
-    network_output, pixels = NetworkOutput.from_arrays(results), unpack_restored(restoration)
+    network_output, pixels = unpack_network_output(results), unpack_restored(restoration)
     settings = AnalysisSettings(RestoreMethod(row.restore), Grader(row.grader))
     return Analysis(
         settings=settings,

@@ -15,8 +15,7 @@ from aocore.training.shots import graded_crops, random_shots, rtx1_like_shots
 
 LAST_LAYER_PATCHES = 2500
 LAPE_PATCHES = 1200
-# Above a half, because a density from a poor window does more harm than a good window without one.
-LEAST_PROBABILITY = 0.7
+LEAST_PROBABILITY = 0.5
 
 
 def train(out_dir: Path, seed: int) -> None:
@@ -35,7 +34,7 @@ def fit_last_layer(
 ) -> tuple[tuple[float, ...], float]:
     features, resolved = [], []
     for shot in track(random_shots(rng, patches), "Calibrating", patches):
-        centres_xy, is_resolved, _ = shot.corner_windows()
+        centres_xy, is_resolved = shot.corner_windows()
         features.append(window_features(run_grading_network(shot.image, network), centres_xy))
         resolved.append(is_resolved)
     fit = LogisticRegression(C=0.05, max_iter=1000).fit(np.vstack(features), np.hstack(resolved))

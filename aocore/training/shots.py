@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from aocore.geometry import EXPORT_UM_PER_PX, Scale, crop_windows
-from aocore.image import RetinalImage
+from aocore.image import RetinalImage, rescale_points
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
 from aocore.simulation.camera import Camera, photograph, random_psf, truncate
 from aocore.simulation.variety import Patch, random_camera, random_patch
-from aocore.training.labels import LEAST_RECOVERY, label_quadrants
+from aocore.training.labels import LEAST_VISIBILITY, cone_mass, label_cells
 
 EXPORT_SCALE = Scale(EXPORT_UM_PER_PX)
 _RTX1_LOOK: dict[str, Any] = {
@@ -25,7 +25,7 @@ _RTX1_LOOK: dict[str, Any] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class TrainingShot:
     patch: Patch
     camera: Camera
     pixels: np.ndarray
@@ -34,43 +34,49 @@ class Shot:
     def image(self) -> RetinalImage:
         return RetinalImage(self.pixels, np.ones(self.pixels.shape, bool), EXPORT_SCALE)
 
-    def corner_windows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Centres of the four corner windows, whether each is category 3, and its cause if not."""
-        size_px, window_px = len(self.pixels), EXPORT_SCALE.window_px
-        ends_px = np.array([0, size_px - window_px]) + (window_px - 1) / 2
-        quadrants_px = (ends_px[:, None] + np.array([-1, 1]) * window_px / 4).ravel()
-        labels = label_quadrants(self.patch, self.camera, self.pixels, quadrants_px)
-        recovery, cause = (
-            a.reshape(2, 2, 2, 2).swapaxes(1, 2).reshape(4, 4)
-            for a in (labels.recovery, labels.cause)
-        )
-        worst = np.arange(4), recovery.argmin(axis=1)
+    def corner_windows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centres of the four corner windows, and whether each is category 3."""
+        ends_px = np.array([0, len(self.pixels) - EXPORT_SCALE.window_px])
+        ends_px = ends_px + (EXPORT_SCALE.window_px - 1) / 2
         centres_xy = np.stack(np.meshgrid(ends_px, ends_px), axis=-1).reshape(4, 2)
-        return centres_xy, recovery[worst] >= LEAST_RECOVERY, cause[worst]
+        return centres_xy, self.least_visibility(centres_xy) >= LEAST_VISIBILITY
+
+    def least_visibility(self, centres_xy: np.ndarray) -> np.ndarray:
+        """Return the true visibility of each window's worst quadrant."""
+        sensor = self.image.sensor
+        steps_px = np.arange(0, len(sensor), 2) + 0.5
+        labels = label_cells(self.patch, sensor, cone_mass(self.patch, sensor.shape), steps_px)
+        offsets = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) * EXPORT_SCALE.window_px / 4
+        quadrants_xy = rescale_points(
+            centres_xy[:, None] + offsets, self.pixels.shape, labels.visibility.shape
+        )
+        column, row = np.rint(quadrants_xy).astype(int).T
+        return labels.visibility[row, column].min(axis=0)
 
 
-def random_shots(rng: np.random.Generator, patches: int, shots_each: int = 1) -> Iterator[Shot]:
+def random_shots(
+    rng: np.random.Generator, patches: int, shots_each: int = 1
+) -> Iterator[TrainingShot]:
     for _ in range(patches):
-        # Telling a lost cone from a dim one is the hardest lesson, so it gets extra examples.
-        patch = random_patch(rng, kind="sparse" if rng.random() < 0.1 else None)
+        patch = random_patch(rng)
         for _ in range(shots_each):
             camera = _camera_of_any_quality(rng)
-            if camera.psf is not None and rng.random() < 0.3:
+            if camera.psf is not None and rng.random() < 0.2:
                 # Real exports have more power at the cones' frequency than the optics pass.
                 camera = replace(
                     camera, sharpening=rng.uniform(0.5, 3), noise_smoothing_px=rng.uniform(0.3, 0.9)
                 )
-            if patch.pitch_um < 8 and rng.random() < 0.15:
+            if patch.pitch_um < 8 and rng.random() < 0.1:
                 # Many averaged frames, strongly sharpened: a blurred mosaic still stands out.
                 camera = replace(
                     random_camera(rng, rng.uniform(0.1, 0.26), rng.uniform(0.003, 0.012)),
                     sharpening=rng.uniform(2, 8),
                     noise_smoothing_px=rng.uniform(0.4, 0.9),
                 )
-            yield Shot(patch, camera, photograph(patch.scene.pixels, camera, rng))
+            yield TrainingShot(patch, camera, photograph(patch.scene.pixels, camera, rng))
 
 
-def rtx1_like_shots(rng: np.random.Generator, patches: int) -> Iterator[Shot]:
+def rtx1_like_shots(rng: np.random.Generator, patches: int) -> Iterator[TrainingShot]:
     """Shots with one camera's noise and processing, whose LAPE matches real good and poor sites.
 
     Over all cameras LAPE follows noise more than it follows cones, and no cut-off would hold.
@@ -80,14 +86,16 @@ def rtx1_like_shots(rng: np.random.Generator, patches: int) -> Iterator[Shot]:
         patch = random_patch(rng, 128, kind, rng.uniform(5.8, 8), **_RTX1_LOOK)
         rms_um = rng.uniform(0.03, 0.1) if rng.random() < 0.5 else rng.uniform(0.1, 0.4)
         camera = Camera(random_psf(rng, rms_um), 0.008, noise_smoothing_px=0.5, sharpening=1.6)
-        yield Shot(patch, camera, photograph(patch.scene.pixels, camera, rng))
+        yield TrainingShot(patch, camera, photograph(patch.scene.pixels, camera, rng))
 
 
-def graded_crops(shots: Iterable[Shot], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def graded_crops(
+    shots: Iterable[TrainingShot], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """The shots' corner windows and their categories. A fifth are truncated, as Sampson's were."""
     crops, categories = [], []
     for shot in shots:
-        centres_xy, resolved, _ = shot.corner_windows()
+        centres_xy, resolved = shot.corner_windows()
         for crop, is_resolved in zip(
             crop_windows(shot.pixels, centres_xy, EXPORT_SCALE.window_px), resolved, strict=True
         ):
@@ -102,7 +110,7 @@ def graded_crops(shots: Iterable[Shot], rng: np.random.Generator) -> tuple[np.nd
 
 def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
     match rng.choice(
-        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.1, 0.43, 0.2, 0.17, 0.1]
+        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.08, 0.46, 0.23, 0.11, 0.12]
     ):
         case "scanning":
             return random_camera(rng, None)
@@ -111,5 +119,5 @@ def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
         case "soft":
             return random_camera(rng, rng.uniform(0.1, 0.19))
         case "blurred":
-            return random_camera(rng, rng.triangular(0.17, 0.22, 0.55))
-    return random_camera(rng, rng.uniform(0.02, 0.12), noise=0.07 * 12 ** rng.random())
+            return random_camera(rng, rng.triangular(0.17, 0.2, 0.55))
+    return random_camera(rng, rng.uniform(0.02, 0.12), noise=0.06 * 12 ** rng.beta(1, 1.8))

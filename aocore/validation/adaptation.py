@@ -14,7 +14,8 @@ from aocore.simulation.camera import Camera, photograph, random_psf
 from aocore.simulation.variety import random_patch
 from aocore.studies.adaptation import adapt
 from aocore.studies.evidence import GRADER_LABELS, Evidence
-from aocore.training.labels import LEAST_RECOVERY, label_quadrants
+from aocore.training.labels import LEAST_VISIBILITY
+from aocore.training.shots import TrainingShot
 from aocore.validation.table import ResultTable
 
 _SUBJECTS = 30
@@ -26,23 +27,23 @@ _LOOK = {"dark_ring": 0.2, "mottle": 0.05, "haze_mean": 4.0, "reflectance_spread
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """For each window: its worst quadrant's share of recoverable cones, and its shot's blur."""
+    """For each window: its worst quadrant's visibility, and its shot's blur."""
 
     evidence: Evidence
     subjects: np.ndarray
-    recovery: np.ndarray
+    visibility: np.ndarray
     rms_um: np.ndarray
 
-    def grades(self, least_recovery: float, most_rms_um: float) -> np.ndarray:
-        good = (self.recovery >= least_recovery) & (self.rms_um <= most_rms_um)
+    def grades(self, least_visibility: float, most_rms_um: float) -> np.ndarray:
+        good = (self.visibility >= least_visibility) & (self.rms_um <= most_rms_um)
         return np.where(good, Category.RESOLVED, Category.UNRESOLVED)
 
 
 STRICTER_RULES = {
-    "Recovery of 0.75": (0.75, np.inf),
-    "Recovery of 0.8": (0.8, np.inf),
-    "Recovery of 0.85": (0.85, np.inf),
-    "Little blur too (0.08 µm RMS)": (LEAST_RECOVERY, 0.08),
+    "Visibility of 0.5": (0.5, np.inf),
+    "Visibility of 0.6": (0.6, np.inf),
+    "Visibility of 0.7": (0.7, np.inf),
+    "Little blur too (0.08 µm RMS)": (LEAST_VISIBILITY, 0.08),
 }
 
 
@@ -66,7 +67,7 @@ def adaptation_table() -> ResultTable:
         f"Accuracy before and after, on the held-out third of {_SUBJECTS} simulated subjects with "
         f"{len(site.subjects):,} windows in all. The images have evenly bright cones with dark "
         "rings, a gamma of 0.5 and JPEG compression. Grades are simulated from each quadrant's "
-        f"recovery of the true cones; the shipped model asks for {LEAST_RECOVERY}.",
+        f"visibility; the shipped model asks for {LEAST_VISIBILITY}.",
         pd.DataFrame(rows).T.rename_axis("Category 3 needs").reset_index(),
     )
 
@@ -75,8 +76,7 @@ def simulated_site(rng: np.random.Generator, subjects: int, shots_per_subject: i
     """Four windows from each shot. A subject's shots are alike in blur and noise."""
     size_px = _SCALE.window_px
     centres_xy = size_px * np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) + (size_px - 1) / 2
-    quadrant_centres_px = (np.arange(4) + 0.5) * size_px / 2 - 0.5
-    evidence, recovery, rms_um = [], [], []
+    evidence, visibility, rms_um = [], [], []
     for usual_rms_um, usual_noise in rng.uniform((0.04, 0.015), (0.13, 0.04), (subjects, 2)):
         for rms_factor, noise_factor in rng.lognormal(0, 0.35, (shots_per_subject, 2)):
             patch = random_patch(rng, _SHOT_PX, None, **_LOOK)
@@ -88,8 +88,7 @@ def simulated_site(rng: np.random.Generator, subjects: int, shots_per_subject: i
                 jpeg_quality=70,
             )
             pixels = photograph(patch.scene.pixels, camera, rng)
-            quadrants = label_quadrants(patch, camera, pixels, quadrant_centres_px).recovery
-            recovery.append(quadrants.reshape(2, 2, 2, 2).min(axis=(1, 3)).ravel())
+            visibility.append(TrainingShot(patch, camera, pixels).least_visibility(centres_xy))
             rms_um.append(usual_rms_um * rms_factor)
             evidence.append(
                 Evidence.of(RetinalImage.from_array(pixels, _SCALE), centres_xy, size_px)
@@ -98,6 +97,6 @@ def simulated_site(rng: np.random.Generator, subjects: int, shots_per_subject: i
     return Site(
         Evidence(*map(np.concatenate, columns)),
         np.repeat(np.arange(subjects), shots_per_subject * len(centres_xy)),
-        np.concatenate(recovery),
+        np.concatenate(visibility),
         np.repeat(rms_um, len(centres_xy)),
     )

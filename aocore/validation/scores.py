@@ -31,3 +31,26 @@ class ConeScore:
     @property
     def f1(self) -> float:
         return 2 * self.matched / (self.found + self.marked)
+
+
+def count_scores(windows: pd.DataFrame) -> dict[str, float]:
+    """Score a table of windows that has their `true_count`, all in percent.
+
+    A measured window is wrong if its count is off by over 15% and by over 3 cones.
+    """
+    measured = windows[windows["density_per_mm2"] > 0]
+    count, true = measured["cone_count"], measured["true_count"]
+    low, high = (
+        count * measured[f"density_{end}_per_mm2"] / measured["density_per_mm2"]
+        for end in ("low", "high")
+    )
+    miss = abs(count - true)
+    shares = {
+        "measured": len(measured) / len(windows),
+        "wrong": ((miss > 0.15 * true) & (miss > 3)).mean(),
+        "bias": count.sum() / true.sum() - 1 if true.sum() else np.nan,
+        "intervals that hold": true.between(low, high).mean(),
+        "median half-width": ((high - low) / 2 / count).median(),
+        "no cones seen": (windows["cause"] == WindowStatus.NO_CONES).mean(),
+    }
+    return {f"{name}, %": 100 * share for name, share in shares.items()}

@@ -8,23 +8,31 @@ import pandas as pd
 
 from aocore.cones.spacing import radial_power
 from aocore.image import resample
-from aocore.quality.categories import Cause
 from aocore.quality.lape import stretched_lape
+from aocore.quality.status import CAUSES, WindowStatus
 from aocore.quality.survey import run_grading_network
-from aocore.quality.windows import measure_windows
+from aocore.quality.windows import count_cones, measure_windows
 from aocore.simulation.camera import photograph
 from aocore.simulation.variety import random_camera, random_patch
-from aocore.training.shots import Shot, graded_crops, random_shots, rtx1_like_shots
+from aocore.training.shots import (
+    EXPORT_SCALE,
+    TrainingShot,
+    graded_crops,
+    random_shots,
+    rtx1_like_shots,
+)
 from aocore.validation import datasets
+from aocore.validation.scores import count_scores
 from aocore.validation.table import ResultTable
 
 _BAND_EDGES_PER_PX = (0.02, 0.06, 0.1, 0.14, 0.18, 0.25)
 # Cause: the kind of retina, the range of µm RMS, and the range of noise if it is raised.
 _SINGLE_FAULTS = {
-    Cause.BLUR: ("healthy", (0.2, 0.5), None),
-    Cause.NOISE: ("healthy", (0.03, 0.1), (0.2, 0.8)),
-    Cause.VESSEL: ("vessel", (0.03, 0.1), None),
-    Cause.NO_CONES: ("lesion", (0.03, 0.1), None),
+    WindowStatus.BLUR: ("healthy", (0.2, 0.5), None),
+    WindowStatus.NOISE: ("healthy", (0.03, 0.1), (0.2, 0.8)),
+    WindowStatus.VESSEL: ("vessel", (0.03, 0.1), None),
+    WindowStatus.NO_CONES: ("lesion", (0.03, 0.1), None),
+    WindowStatus.TOO_FINE: ("foveal", (0.03, 0.1), None),
 }
 
 
@@ -37,16 +45,11 @@ def validate(data_dir: Path) -> list[ResultTable]:
         _lape_table(rng),
         _calibration_table(windows),
         cause_table(rng),
-        _cause_matrix(
-            "Causes, with faults mixed",
-            "Simulated: the category 2 windows of the whole training range. Blur, noise and lost "
-            "cones often come together there, and the true cause is whichever is worst.",
-            windows[~windows["resolved"]],
-        ),
+        _count_table(windows),
     ]
 
 
-def spectrum_table(data_dir: Path, shots: list[Shot]) -> ResultTable:
+def spectrum_table(data_dir: Path, shots: list[TrainingShot]) -> ResultTable:
     field = datasets.flood_field(data_dir).astype(np.float32)
     real = {f"rtx1 {name}": pixels for name, pixels in datasets.rtx1_sites(data_dir).items()}
     for name, (row, column) in {
@@ -69,36 +72,41 @@ def spectrum_table(data_dir: Path, shots: list[Shot]) -> ResultTable:
     )
 
 
-def cause_table(rng: np.random.Generator, patches: int = 250) -> ResultTable:
-    tables = []
+def cause_table(rng: np.random.Generator, patches: int = 150) -> ResultTable:
+    shares = {}
     for cause, (kind, rms_um, noise) in _SINGLE_FAULTS.items():
+        tables = []
         for _ in range(patches):
             patch = random_patch(rng, kind=kind)
             camera = random_camera(rng, rng.uniform(*rms_um), noise and rng.uniform(*noise))
-            windows = _graded(Shot(patch, camera, photograph(patch.scene.pixels, camera, rng)))
-            tables.append(windows[~windows["resolved"]].assign(true_cause=cause.value))
-    return _cause_matrix(
+            pixels = photograph(patch.scene.pixels, camera, rng)
+            tables.append(_graded(TrainingShot(patch, camera, pixels)))
+        status = pd.concat(tables)["status"]
+        shares[cause.value] = 100 * status[status != WindowStatus.MEASURED].value_counts(True)
+    frame = pd.DataFrame(shares).reindex([cause.value for cause in CAUSES]).fillna(0).T
+    return ResultTable(
         "Causes, one fault at a time",
-        f"Simulated: the category 2 windows of {patches} shots for each fault: 0.2 to 0.5 µm RMS, "
-        "noise of 0.2 to 0.8 cone peaks, a vessel, or a patch of lost cones.",
-        pd.concat(tables),
+        f"Simulated: {patches} shots, only 100 µm wide, for each fault: 0.2 to 0.5 µm RMS, noise of "
+        "0.2 to 0.8 cone peaks, a vessel, a patch of lost cones, or cones under 5.6 µm apart. Each "
+        "row shares out the windows that got no density, in percent.",
+        frame.reset_index(names="true cause"),
     )
 
 
-def _graded(shot: Shot) -> pd.DataFrame:
-    centres_xy, resolved, cause = shot.corner_windows()
-    true_cause = np.array([c.value for c in Cause])[cause]
+def _graded(shot: TrainingShot) -> pd.DataFrame:
+    centres_xy, resolved = shot.corner_windows()
     windows = measure_windows(run_grading_network(shot.image), centres_xy)
-    return windows.assign(resolved=resolved, true_cause=true_cause)
+    true_count = count_cones(shot.patch.scene.cones_xy, centres_xy, EXPORT_SCALE.window_px)
+    return windows.assign(resolved=resolved, true_count=true_count, kind=shot.patch.kind)
 
 
-def _cause_matrix(title: str, data: str, windows: pd.DataFrame) -> ResultTable:
-    stated = windows[windows["cause"] != ""].reset_index()
-    matrix = pd.crosstab(stated["true_cause"], stated["cause"], margins=True, margins_name="all")
-    right = (stated["cause"] == stated["true_cause"]) * 100
-    matrix["right, %"] = [*right.groupby(stated["true_cause"]).mean(), right.mean()]
-    data += " Rows are true causes; columns are those stated, where the grader also says 2."
-    return ResultTable(title, data, matrix.reset_index(names="true cause"))
+def _count_table(windows: pd.DataFrame) -> ResultTable:
+    groups = [*windows.groupby("kind"), ("all", windows)]
+    return ResultTable(
+        "Counts and their intervals",
+        "Simulated: fresh windows of the whole training range, under cameras of every quality.",
+        pd.DataFrame({"retina": kind, **count_scores(group)} for kind, group in groups),
+    )
 
 
 def _calibration_table(windows: pd.DataFrame) -> ResultTable:

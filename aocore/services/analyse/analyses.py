@@ -12,9 +12,11 @@ from sqlalchemy.orm import Session
 
 from aocore.analysis import Analysis, analyse
 from aocore.errors import InputError, StoreError
+from aocore.geometry import Scale
 from aocore.image import RetinalImage
 from aocore.inference import model_sha256
 from aocore.io import loading
+from aocore.optics.magnification import resolve_scale
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.survey import SURVEY_FILE, NetworkOutput
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
@@ -24,11 +26,11 @@ from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store import analysis_files
 from aocore.store.database import Store
 from aocore.store.files import unpack_arrays
+from aocore.store.sign_off_tables import IN_SIGNED_OFF_VISIT, SignOff, is_signed_off
 from aocore.store.site import get_setting, put_setting
 from aocore.store.tables import (
     FAILED_REBUILD,
     Image,
-    ImageKind,
     Job,
     StoredAnalysis,
     Visit,
@@ -49,6 +51,14 @@ class AnalysisInputs:
     settings: AnalysisSettings
     model: GradingModel
 
+    @property
+    def scale(self) -> Scale:
+        return resolve_scale(
+            um_per_px=self.um_per_px,
+            px_per_deg=self.px_per_deg,
+            axial_length_mm=self.axial_length_mm,
+        )
+
     def original(self, store: Store) -> RetinalImage:
         return loading.load_image(
             store.files.read(self.sha256),
@@ -65,6 +75,13 @@ def active_model(call: Call) -> GradingModel:
     if chosen and chosen["network"] == model_sha256(SURVEY_FILE):
         return GradingModel.from_json(chosen["model"])
     return shipped_model()
+
+
+@reads(Permission.VIEW_RESULTS)
+def visit_model(call: Call, visit_id: int) -> GradingModel:
+    """Return the model that grades a visit: the one it was signed off with, or the active one."""
+    signed_off = call.db.get(SignOff, visit_id)
+    return GradingModel.from_json(signed_off.model_json) if signed_off else active_model(call)
 
 
 @writes(Permission.CONFIGURE, "switched the grading model")
@@ -84,6 +101,7 @@ def reanalyse(actor: Actor, *which: ColumnElement[bool], live: bool = False) -> 
 
 
 def mark_stale(db: Session, *which: ColumnElement[bool]) -> None:
+    which = (*which, ~IN_SIGNED_OFF_VISIT)
     of_these = StoredAnalysis.image_id.in_(select(Image.id).where(*which))
     db.execute(update(StoredAnalysis).where(of_these).values(stale=True))
     db.execute(update(Image).where(*which).values(error=None))
@@ -100,7 +118,7 @@ def queue_missing(actor: Actor, *which: ColumnElement[bool], live: bool = False)
 
 def _lacks_analysis() -> ColumnElement[bool]:
     is_current = exists().where(StoredAnalysis.image_id == Image.id, ~StoredAnalysis.stale)
-    return ~is_current & Image.error.is_(None)
+    return ~is_current & Image.error.is_(None) & ~IN_SIGNED_OFF_VISIT
 
 
 @background
@@ -114,7 +132,9 @@ def resume(actor: Actor) -> None:
     queue_missing(actor)
     # A stored survey's features mean nothing to the last layer of another network.
     made_by = func.json_extract(StoredAnalysis.provenance, f'$.model_sha256."{SURVEY_FILE}"')
-    outdated = select(StoredAnalysis.image_id).where(made_by != model_sha256(SURVEY_FILE))
+    outdated = select(StoredAnalysis.image_id).where(
+        (made_by != model_sha256(SURVEY_FILE)) | (StoredAnalysis.grader != Grader.CNN)
+    )
     reanalyse(actor, Image.id.in_(outdated))
     with actor.store.write() as db:
         visit_changed(actor, *db.scalars(select(Job.visit_id).where(FAILED_REBUILD)))
@@ -126,8 +146,11 @@ def analysis_job(run: JobRun, image_id: int) -> None:
 
 
 @runs(Permission.ANALYSE)
-def analyse_image(actor: Actor, image_id: int) -> None:
-    """Analyse an image now, unless its result is current. A refusal is kept in `Image.error`."""
+def analyse_image(actor: Actor, image_id: int, decoded: RetinalImage | None = None) -> None:
+    """Analyse an image now, unless its result is current. A refusal is kept in `Image.error`.
+
+    A caller that has `decoded` the original already can save decoding it again.
+    """
     while True:
         with actor.store.read() as db:
             if db.scalar(select(Image.id).where(Image.id == image_id, _lacks_analysis())) is None:
@@ -136,7 +159,9 @@ def analyse_image(actor: Actor, image_id: int) -> None:
         outcome: tuple[Analysis, bytes, bytes] | InputError
         try:
             analysis = analyse(
-                inputs.original(actor.store),
+                decoded
+                if decoded and decoded.scale == inputs.scale
+                else inputs.original(actor.store),
                 inputs.settings,
                 centre_deg=inputs.centre_deg,
                 model=inputs.model,
@@ -180,7 +205,7 @@ def require_current(actor: Actor, image_id: int) -> StoredAnalysis:
 @runs(Permission.VIEW_RESULTS)
 def load_survey(actor: Actor, image_id: int) -> NetworkOutput:
     row = stored_analysis(actor, image_id)
-    return NetworkOutput.from_arrays(_arrays(actor, row, row.results_file))
+    return analysis_files.unpack_network_output(_arrays(actor, row, row.results_file))
 
 
 @runs(Permission.VIEW_RESULTS)
@@ -216,7 +241,7 @@ def analysis_inputs(call: Call, image_id: int) -> AnalysisInputs:
         image.px_per_deg,
         visit.axial_length_mm if visit else None,
         centre_deg,
-        AnalysisSettings(RestoreMethod(image.restore), Grader(image.grader)),
+        AnalysisSettings(RestoreMethod(image.restore), Grader.CNN),
         active_model(call),
     )
 
@@ -227,8 +252,8 @@ def _row(
     windows = analysis.windows
     # SQLite stores NaN as NULL.
     figures: dict[str, Any] = {name: getattr(analysis, name) for name in analysis_files.MEASURES}
-    if image.kind != ImageKind.PIECE:  # A piece has no position, so it could be the fovea.
-        figures |= windows[["density_per_mm2", "density_per_deg2"]].mean().to_dict()
+    figures["density_per_mm2"] = analysis.whole.density_per_mm2
+    figures["density_per_deg2"] = analysis.whole.density_per_deg2
     return StoredAnalysis(
         image_id=image.id,
         um_per_px=analysis.scale.um_per_px,
@@ -252,6 +277,12 @@ def _arrays(actor: Actor, row: StoredAnalysis, sha256: str) -> Mapping[str, np.n
     try:
         return unpack_arrays(actor.store.files.read(sha256))
     except StoreError:
+        with actor.store.read() as db:
+            if is_signed_off(db, db.get_one(Image, row.image_id).visit_id):
+                raise StoreError(
+                    f"The stored result of image {row.image_id} is damaged. Reopen its visit to "
+                    "compute it again."
+                ) from None
         reanalyse(actor, Image.id == row.image_id)
         raise StoreError(
             f"The stored result of image {row.image_id} was damaged, and is being computed again "

@@ -13,7 +13,8 @@ from scipy.spatial import KDTree
 
 from aocore import palette
 from aocore.cones.metrics import bound_cells
-from aocore.quality.categories import Category, Cause
+from aocore.quality.categories import Category
+from aocore.quality.status import CAUSES, WindowStatus, window_status
 from aocore.ui.common.viewer.tiles import TILE_PX, Layer, fingerprint
 
 _FILL_ALPHA = 90
@@ -23,7 +24,7 @@ _FILL_GRID_PX = TILE_PX // 4
 # Wider than any cone's cell, so that cells at a tile's edge have all their neighbours.
 _NEIGHBOUR_MARGIN_PX = 80
 _SIDE_COLOURS = {5: palette.SKY, 6: palette.GREEN, 7: palette.ORANGE}
-_NO_CONES = (palette.CAUSE_COLOURS[Cause.NO_CONES], Cause.NO_CONES.label)
+_NO_CONES = (WindowStatus.NO_CONES.colour, WindowStatus.NO_CONES.label)
 
 
 def quality(windows: pd.DataFrame, window_px: int) -> Layer:
@@ -33,11 +34,12 @@ def quality(windows: pd.DataFrame, window_px: int) -> Layer:
 
 
 def cause(windows: pd.DataFrame, window_px: int) -> Layer:
-    legend = [(palette.CAUSE_COLOURS[c], c.label) for c in Cause]
-    colours = _colours(windows["cause"], palette.CAUSE_COLOURS)
-    return _fill(
-        "Cause", windows, window_px, colours, [("", "Why cones are not visible:"), *legend]
-    )
+    """Tint each window that has no density by the reason. Measured ones stay clear."""
+    status = window_status(windows)
+    shown = [*CAUSES, *(s for s in [WindowStatus.GRADED_POOR] if (status == s).any())]
+    colours = _colours(status, {s.value: s.colour for s in shown})
+    legend = [("", "Why there is no density:"), *((s.colour, s.label) for s in shown)]
+    return _fill("Cause", windows, window_px, colours, legend)
 
 
 def density(
@@ -49,7 +51,7 @@ def density(
     """
     values, unit = density_of(windows)
     known = np.isfinite(values)
-    colours = _colours(windows["cause"], {Cause.NO_CONES: _NO_CONES[0]})
+    colours = _colours(window_status(windows), {WindowStatus.NO_CONES.value: _NO_CONES[0]})
     legend = [("", "No window here has a density.")]
     if known.any():
         low, high = limits or np.percentile(values[known], (2, 98))
@@ -85,9 +87,9 @@ def cones(cones: pd.DataFrame) -> Layer:
     def draw(canvas: ImageDraw.ImageDraw, on_tile: np.ndarray, zoom: float) -> None:
         radius = 1.2 * zoom**0.7
         for x, y in on_tile[_near_tile(on_tile, radius)]:
-            canvas.circle((x, y), radius, fill=palette.VERMILION)
+            canvas.circle((x, y), radius, fill=palette.CONE_MARK_COLOUR)
 
-    legend = [(palette.VERMILION, "counted cone")]
+    legend = [(palette.CONE_MARK_COLOUR, "counted cone")]
     return _drawing("Cones", fingerprint(points), points, draw, legend)
 
 

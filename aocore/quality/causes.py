@@ -1,0 +1,92 @@
+"""Deciding where cones can be counted, and elsewhere why not, with the whole shot in view.
+
+The middle of a wide atrophy, of a blurred patch and of a healthy fovea can look alike. Their rims
+differ: sharp cones end abruptly, or fade, or crowd ever closer. So each rim speaks for its inside.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from aocore.quality.intervals import count_sd, is_narrow_enough
+from aocore.quality.network import NetworkMaps, cell_sums
+from aocore.quality.status import WindowStatus
+
+WINDOW_CELLS = 8
+# Shares of a window, or probabilities.
+_MOST_VESSEL = 0.15
+_MOST_TOO_FINE = 0.3
+_MOSTLY = 0.5
+_SOME = 0.2
+_SURE = 0.9
+# The rim is the band of windows that lie this many cells from the nearest countable one.
+_RIM_CELLS = (2, 6)
+# Below this transfer, or above this noise, the camera explains why cones cannot be counted.
+_POOR_TRANSFER = 0.3
+_POOR_NOISE = 0.08
+
+
+def judge_windows(maps: NetworkMaps, periodic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for the window centred on each cell, whether it can be counted and the code of the
+    likeliest cause of any trouble. `periodic` marks the cells that are no retina at all."""
+    area = np.maximum(_window_sums(maps.covered_share), 1e-3)
+    no_cones, vessel, too_fine, transfer, noise = (
+        _window_sums(values * maps.covered_share) / area
+        for values in (maps.no_cones, maps.vessel, maps.too_fine, maps.transfer, maps.noise)
+    )
+    count = _window_sums(cell_sums(maps.mass))
+    sd = count_sd(count, _window_sums(maps.own_variance), _window_sums(maps.shared_error))
+    in_shadow = vessel > _MOST_VESSEL
+    countable = is_narrow_enough(count, sd) & ~in_shadow & ~periodic
+    countable &= (no_cones < _MOSTLY) & (too_fine < _MOST_TOO_FINE)
+
+    blind = ~countable & ~in_shadow & (maps.covered_share > 0)
+    rim_no_cones, rim_too_fine = _from_nearest_rim(countable, blind, (no_cones, too_fine))
+    whole_shot_sure = blind.any() and np.median(no_cones[blind]) > _SURE
+    bare = np.where(
+        np.isnan(rim_no_cones),
+        whole_shot_sure & (no_cones > _MOSTLY),
+        (rim_no_cones > _MOSTLY) & (no_cones > _SOME),
+    )
+    blur_excess, noise_excess = _POOR_TRANSFER / (transfer + 1e-3), noise / _POOR_NOISE
+    cases = {
+        WindowStatus.VESSEL: in_shadow & (vessel > no_cones / 2),
+        WindowStatus.NO_CONES: np.where(countable, no_cones > _SOME, bare) & ~periodic,
+        WindowStatus.TOO_FINE: (too_fine > _MOST_TOO_FINE) | (blind & (rim_too_fine > _MOSTLY)),
+        WindowStatus.UNCLEAR: (no_cones > _MOSTLY) | (np.maximum(blur_excess, noise_excess) < 1),
+        WindowStatus.NOISE: noise_excess > blur_excess,
+    }
+    cause = np.select(list(cases.values()), [c.code for c in cases], WindowStatus.BLUR.code)
+    return countable, np.where(periodic, WindowStatus.UNCLEAR.code, cause).astype(np.uint8)
+
+
+def _window_sums(values: np.ndarray) -> np.ndarray:
+    """Sum over a window around each cell. Near an edge, the window lies flush with that edge."""
+    for axis in (0, 1):
+        length = values.shape[axis]
+        size = min(WINDOW_CELLS, length)
+        running = np.insert(values.cumsum(axis, dtype=float), 0, 0, axis)
+        # A window of even size has no middle cell, so take the mean of the two nearest.
+        starts = (np.clip(np.arange(length) - size // 2 + n, 0, length - size) for n in (0, 1))
+        first, second = (running.take(s + size, axis) - running.take(s, axis) for s in starts)
+        values = (first + second) / 2
+    return np.maximum(values, 0).astype(np.float32)
+
+
+def _from_nearest_rim(
+    countable: np.ndarray, blind: np.ndarray, maps: tuple[np.ndarray, ...]
+) -> list[np.ndarray]:
+    """Give every cell each map's mean along the nearest stretch of rim; NaN with no cones seen."""
+    nearest, furthest = (ndimage.maximum_filter(countable, 2 * reach + 1) for reach in _RIM_CELLS)
+    rim = blind & furthest & ~nearest
+    if not rim.any():
+        rim = blind & furthest  # The gaps are all narrow.
+    if not rim.any():
+        return [np.full(rim.shape, np.nan) for _ in maps]
+    at_rim = tuple(
+        ndimage.distance_transform_edt(~rim, return_distances=False, return_indices=True)
+    )
+    weight, *sums = (
+        ndimage.uniform_filter(rim * values, 3 * WINDOW_CELLS + 1)[at_rim]
+        for values in (np.float32(1), *maps)
+    )
+    return [total / weight for total in sums]

@@ -1,0 +1,94 @@
+"""Running the survey network over sensor pixels of any extent."""
+
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from scipy.special import softmax
+
+from aocore.inference import run_model
+
+CELL_PX = 4
+STRIDE_PX = 8
+# Where the network's channels for a cell divide: visibility, content, errors, camera, features.
+CHANNEL_SPLITS = (1, 5, 7, 11)
+# A montage goes through in blocks, each with as much margin as the network can see.
+_BLOCK_PX = 1024
+_MARGIN_PX = 128
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkMaps:
+    """`mass` has a value for each pixel, and sums to the expected number of cones. The other maps
+    have one for each cell of 4 x 4 pixels. What is not covered has no mass and no error."""
+
+    mass: np.ndarray
+    covered_share: np.ndarray
+    evidence: np.ndarray  # (rows, columns, k): a quadrant's visibility logit, then hidden features
+    no_cones: np.ndarray  # This and the next two are probabilities.
+    vessel: np.ndarray
+    too_fine: np.ndarray
+    own_variance: np.ndarray
+    shared_error: np.ndarray
+    transfer: np.ndarray  # the share of a mosaic's contrast that the optics pass
+    noise: np.ndarray  # its SD over a median cone's peak
+
+
+def network_maps(network: str | Path, pixels: np.ndarray, covered: np.ndarray) -> NetworkMaps:
+    """Run the network on pixels whose sides are multiples of `STRIDE_PX`."""
+    mass_logits, cells = _run_in_blocks(network, pixels, covered)
+    visibility, content, log_errors, camera, hidden = np.split(cells, CHANNEL_SPLITS)
+    covered_share = cell_sums(covered) / CELL_PX**2
+    _, no_cones, vessel, too_fine = softmax(content, axis=0)
+    own_variance, shared_error = np.exp(log_errors) * covered_share
+    return NetworkMaps(
+        mass=(0.5 + 0.5 * np.tanh(0.5 * mass_logits[0])) * covered,  # This cannot overflow.
+        covered_share=covered_share,
+        evidence=np.moveaxis(np.vstack([visibility, hidden]), 0, -1).astype(np.float16),
+        no_cones=no_cones,
+        vessel=vessel,
+        too_fine=too_fine,
+        own_variance=own_variance,
+        shared_error=shared_error,
+        transfer=(camera[0] / 5) ** 2,
+        noise=0.03 * np.exp(camera[-1]),
+    )
+
+
+def cell_sums(values: np.ndarray) -> np.ndarray:
+    bands = values.reshape(-1, CELL_PX, values.shape[1]).sum(axis=1, dtype=np.float32)
+    return bands.reshape(len(bands), -1, CELL_PX) @ np.ones(CELL_PX, np.float32)
+
+
+def _run_in_blocks(
+    network: str | Path, pixels: np.ndarray, covered: np.ndarray
+) -> list[np.ndarray]:
+    """Return the network's two outputs (channels, rows, columns), each at its own stride."""
+    wholes: list[np.ndarray] = []
+    for (rows, kept_rows), (columns, kept_columns) in product(*map(_blocks, pixels.shape)):
+        inputs = (a[None, None, rows, columns].astype(np.float32) for a in (pixels, covered))
+        parts = [output[0] for output in run_model(network, *inputs)]
+        if parts[0].shape[1:] == pixels.shape:
+            return parts
+        wholes = wholes or [
+            np.empty((len(part), *np.floor_divide(pixels.shape, stride)), np.float32)
+            for part, stride in zip(parts, (1, CELL_PX), strict=True)
+        ]
+        for whole, part, stride in zip(wholes, parts, (1, CELL_PX), strict=True):
+            read_y, read_x, kept_y, kept_x = (
+                slice(s.start // stride, s.stop // stride)
+                for s in (rows, columns, kept_rows, kept_columns)
+            )
+            whole[:, read_y, read_x][:, kept_y, kept_x] = part[:, kept_y, kept_x]
+    return wholes
+
+
+def _blocks(length_px: int) -> list[tuple[slice, slice]]:
+    """Return what each block reads of an axis, and what it keeps of that."""
+    blocks = []
+    for start in range(0, length_px, _BLOCK_PX):
+        lead_px = min(start, _MARGIN_PX)
+        read = slice(start - lead_px, start + _BLOCK_PX + _MARGIN_PX)
+        blocks.append((read, slice(lead_px, lead_px + _BLOCK_PX)))
+    return blocks
