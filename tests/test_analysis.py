@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ from aocore.analysis import analyse, judge
 from aocore.geometry import Scale
 from aocore.image import RetinalImage
 from aocore.optics.magnification import resolve_scale
-from aocore.quality.windows import Missing
+from aocore.quality.columns import WINDOW_COLUMNS
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.simulation.samples import simulated_tile
 
@@ -22,14 +24,38 @@ def test_without_an_axial_length_density_is_per_square_degree_only(image):
     assert windows.density_per_mm2.isna().all()
 
 
-def test_position_withholds_densities_near_the_fovea_and_changes_no_grade(image):
-    anywhere, beside = analyse(image), analyse(image, centre_deg=(2, 0))
-    assert beside.windows.category.equals(anywhere.windows.category)
-    resolved = beside.windows[beside.windows.category == 3]
-    assert set(resolved.missing_reason[resolved.x_px < 110]) == {Missing.FOVEAL}
-    assert set(resolved.missing_reason[resolved.x_px > 140]) == {""}
-    assert not beside.cones.query("x_px < 90").measurable.any()
-    assert beside.cones.query("x_px > 160").measurable.mean() > 0.7
+def test_position_changes_no_result(image):
+    anywhere, foveal = analyse(image), analyse(image, centre_deg=(0, 0))
+    assert foveal.windows.eccentricity_deg.max() < 1
+    assert foveal.windows[WINDOW_COLUMNS].equals(anywhere.windows[WINDOW_COLUMNS])
+
+
+@pytest.mark.parametrize("known", [{"um_per_px": 0.775}, {"px_per_deg": 375}])
+def test_the_axial_length_never_changes_which_cones_are_found(image, known):
+    first, *others = (
+        analyse(replace(image, scale=resolve_scale(**known, axial_length_mm=mm))).network_output
+        for mm in (None, 21.5, 27)
+    )
+    for other in others:
+        assert np.array_equal(other.cones_xy, first.cones_xy)
+        assert np.array_equal(other.countable, first.countable)
+
+
+@pytest.mark.parametrize("period_px", [8, 10, 13, 16])
+@pytest.mark.parametrize("pattern", ["chequerboard", "square dots", "hexagonal dots"])
+def test_a_test_chart_gets_no_density_and_is_not_kept(pattern, period_px):
+    y, x = np.indices((200, 200)) * 2 * np.pi / period_px
+    pixels = {
+        "chequerboard": np.sign(np.sin(x + 0.1) * np.sin(y + 0.1)),
+        "square dots": np.exp(2 * (np.cos(x) + np.cos(y))),
+        "hexagonal dots": np.exp(np.cos(x) + 2 * np.cos(x / 2) * np.cos(0.866 * y)),
+    }[pattern]
+    pixels = pixels / pixels.std() + np.random.default_rng(0).normal(0, 0.1, x.shape)
+    chart = RetinalImage.from_array(pixels, Scale(0.7726))
+    analysis = analyse(chart)
+    assert set(analysis.windows.status) == {"unclear"}
+    assert "repeats too exactly" in analysis.notes[0]
+    assert judge(lambda: chart, analysis).decision == "retake"
 
 
 def test_restoration_changes_no_grade_and_no_count(image):

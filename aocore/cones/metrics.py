@@ -1,11 +1,14 @@
 """The geometry of a cone mosaic in a window (Cooper 2016), as the Metricks tool computes it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import Delaunay, Voronoi
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
+# Says which points (n, 2) lie in an area that is not the whole of its box.
+Holds = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,13 @@ class MosaicMetrics:
     unbound_furthest_distance: float = np.nan
 
 
-def mosaic_metrics(cones_xy: np.ndarray, box: Box) -> MosaicMetrics:
+def mosaic_metrics(cones_xy: np.ndarray, box: Box, holds: Holds | None = None) -> MosaicMetrics:
     """Cones on or outside the box's edge are dropped first."""
     cones_xy = cones_xy[strictly_inside(cones_xy, box)].astype(float)
     cones_xy = cones_xy[np.sort(np.unique(cones_xy, axis=0, return_index=True)[1])]
     window_area = (box[2] - box[0]) * (box[3] - box[1])
     counted = (len(cones_xy), window_area, len(cones_xy) / window_area)
-    cells = bound_cells(cones_xy, box)
+    cells = bound_cells(cones_xy, box, holds)
     if not cells:
         return MosaicMetrics(*counted)
 
@@ -74,14 +77,18 @@ def mosaic_metrics(cones_xy: np.ndarray, box: Box) -> MosaicMetrics:
     )
 
 
-def bound_cells(cones_xy: np.ndarray, box: Box) -> dict[int, np.ndarray]:
+def bound_cells(
+    cones_xy: np.ndarray, box: Box, holds: Holds | None = None
+) -> dict[int, np.ndarray]:
     """The Voronoi polygon (corners, 2) of each cone whose cell lies strictly inside the box."""
     if len(cones_xy) < 4:
         return {}
     # Joggled as in Metricks, so that four cones on one circle give the same count of sides.
     diagram = Voronoi(cones_xy, qhull_options="QJ")
-    # Index -1 is the vertex at infinity.
-    inside = np.append(strictly_inside(diagram.vertices, box), False)
+    inside = strictly_inside(diagram.vertices, box)
+    if holds:
+        inside[inside] = holds(diagram.vertices[inside])
+    inside = np.append(inside, False)  # Index -1 is the vertex at infinity.
     regions = (diagram.regions[region] for region in diagram.point_region)
     return {i: diagram.vertices[r] for i, r in enumerate(regions) if r and inside[r].all()}
 

@@ -139,11 +139,10 @@ class AreaMeasurement:
     @cached_property
     def _densities(self) -> dict[str, float]:
         count = self.cone_count if self.status is WindowStatus.MEASURED else np.nan
-        figures = (
-            np.array(f) for f in (count, self._count_sd, self._pixels(WindowStatus.MEASURED))
+        area_px = self._pixels(WindowStatus.MEASURED)
+        columns = density_columns(
+            np.array(count), np.array(self._count_sd), np.array(area_px), self.scale
         )
-        count_array, sd, area_px = figures
-        columns = density_columns(count_array, sd, area_px, self.scale)
         return {name: float(value) for name, value in columns.items()}
 
 
@@ -166,7 +165,7 @@ def measure_area(
     inside = mask.within(rows, columns)
     codes, countable = _status_codes(output, overrules, rows, columns)
     codes[~inside] = WindowStatus.NOT_IMAGED.code
-    pixels_by_status = {
+    pixels_by_status: dict[WindowStatus, float] = {
         status: float(np.count_nonzero(codes == status.code))
         for status in STATUSES
         if status is not WindowStatus.NOT_IMAGED

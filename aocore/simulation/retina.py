@@ -32,7 +32,7 @@ class Lesion:
 
 
 @dataclass(frozen=True)
-class Look:
+class Appearance:
     """How a retina reflects. Brightness is in units of a median cone's peak."""
 
     grain_um: float = 12.0  # with this jitter, about half of the cells have six sides
@@ -67,7 +67,8 @@ class Look:
     vessel_edge_um: float = 3.0
 
 
-TYPICAL_LOOK = Look()
+TYPICAL_APPEARANCE = Appearance()
+Look = Appearance
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +98,14 @@ class Retina:
     floor: Raster  # fine texture
     glow: Raster  # the coarse light that is not from cones
     shadow: Raster
-    look: Look
+    appearance: Appearance
 
 
 def grow_eye(
     rng: np.random.Generator,
     bounds_um: Bounds,
     lesions: Sequence[Lesion] = (),
-    look: Look = TYPICAL_LOOK,
+    appearance: Appearance = TYPICAL_APPEARANCE,
     density_factor: float = 1.08,
     vessels_per_mm: float = 1.5,
 ) -> Retina:
@@ -128,7 +129,7 @@ def grow_eye(
     def pitch_um_at(points_um: np.ndarray) -> np.ndarray:
         return pitch_for_density(density_factor * healthy_density_per_mm2(points_um))
 
-    return grow_retina(rng, bounds_um, pitch_um_at, look, lesions, vessels)
+    return grow_retina(rng, bounds_um, pitch_um_at, appearance, lesions, vessels)
 
 
 def healthy_density_per_mm2(points_um: np.ndarray) -> np.ndarray:
@@ -146,7 +147,7 @@ def grow_retina(
     rng: np.random.Generator,
     bounds_um: Bounds,
     pitch_um_at: PitchMap,
-    look: Look = TYPICAL_LOOK,
+    appearance: Appearance = TYPICAL_APPEARANCE,
     lesions: Sequence[Lesion] = (),
     vessels: Sequence[Vessel] = (),
 ) -> Retina:
@@ -158,56 +159,65 @@ def grow_retina(
     def raster(values: np.ndarray) -> Raster:
         return Raster(values, origin_um, um_per_px)
 
-    shadow = vessel_shadow(list(vessels), origin_um, size_px, um_per_px, look.vessel_edge_um)
+    shadow = vessel_shadow(list(vessels), origin_um, size_px, um_per_px, appearance.vessel_edge_um)
     lesion = _lesion_map(rng, lesions, origin_um, size_px, um_per_px)
-    mottle = np.exp(look.mottle * texture.clouds(rng, size_px, look.mottle_slope, 60 / um_per_px))
+    mottle = np.exp(
+        appearance.mottle * texture.clouds(rng, size_px, appearance.mottle_slope, 60 / um_per_px)
+    )
     lit = mottle * (1 - shadow) ** 2
-    haze = look.haze_sd * texture.clouds(rng, size_px, look.haze_slope, 120 / um_per_px)
-    if look.blotch_sd:
-        haze += look.blotch_sd * texture.coarse_clouds(rng, size_px, look.blotch_um / um_per_px)
-    haze_mean = max(look.haze_mean, 3 * np.hypot(look.haze_sd, look.blotch_sd))
-    haze *= (1 - 0.5 * shadow) * (1 - look.lesion_smoothness * lesion)
+    haze = appearance.haze_sd * texture.clouds(rng, size_px, appearance.haze_slope, 120 / um_per_px)
+    if appearance.blotch_sd:
+        haze += appearance.blotch_sd * texture.coarse_clouds(
+            rng, size_px, appearance.blotch_um / um_per_px
+        )
+    haze_mean = max(appearance.haze_mean, 3 * np.hypot(appearance.haze_sd, appearance.blotch_sd))
+    haze *= (1 - 0.5 * shadow) * (1 - appearance.lesion_smoothness * lesion)
     haze += haze_mean * mottle**0.3
-    glow = haze * (1 - look.vessel_darkness * shadow) + look.lesion_brightness * lesion * lit
+    glow = (
+        haze * (1 - appearance.vessel_darkness * shadow)
+        + appearance.lesion_brightness * lesion * lit
+    )
 
-    stretch = np.array([look.stretch, 1 / look.stretch]) ** 0.5
+    stretch = np.array([appearance.stretch, 1 / appearance.stretch]) ** 0.5
     sites_um = stretch * cone_positions(
         rng,
         (*origin_um / stretch, *far_um / stretch),
         lambda points_um: pitch_um_at(points_um * stretch),
-        look.grain_um,
-        look.jitter,
+        appearance.grain_um,
+        appearance.jitter,
     )
     sites_um = sites_um[((sites_um >= origin_um) & (sites_um <= far_um)).all(axis=1)]
     in_lesion = raster(lesion).at(sites_um) > 0.5
-    lost_share: np.ndarray | float = look.lost_share
-    if look.loss_patchiness:
+    lost_share: np.ndarray | float = appearance.lost_share
+    if appearance.loss_patchiness:
         patches = raster(texture.blotches(rng, size_px, 15 / um_per_px)).at(sites_um)
-        lost_share = expit(logit(lost_share) + look.loss_patchiness * patches)
+        lost_share = expit(logit(lost_share) + appearance.loss_patchiness * patches)
     cones_um = sites_um[~in_lesion & (rng.random(len(sites_um)) >= lost_share)]
     count = len(cones_um)
     spread = rng.standard_normal(count)
-    width_um = np.minimum(pitch_um_at(cones_um), look.widest_cone_um)
-    sigma_um = look.spot_width * width_um * np.exp(0.04 * spread)
-    reflectance = np.exp(look.reflectance_spread * spread)
-    if look.dim_share:
-        reflectance *= np.where(rng.random(count) < look.dim_share, rng.uniform(0.2, 0.6, count), 1)
-    rods_um, rod_reflectance = _rods(rng, look, origin_um, far_um, cones_um, width_um)
+    width_um = np.minimum(pitch_um_at(cones_um), appearance.widest_cone_um)
+    sigma_um = appearance.spot_width * width_um * np.exp(0.04 * spread)
+    reflectance = np.exp(appearance.reflectance_spread * spread)
+    if appearance.dim_share:
+        reflectance *= np.where(
+            rng.random(count) < appearance.dim_share, rng.uniform(0.2, 0.6, count), 1
+        )
+    rods_um, rod_reflectance = _rods(rng, appearance, origin_um, far_um, cones_um, width_um)
     light = raster(lit * (1 - lesion))
     return Retina(
         cones_um=cones_um,
         reflectance=reflectance * light.at(cones_um),
-        spot_sigma_um=sigma_um[:, None] * rng.lognormal(0, look.spot_spread, (count, 2)),
+        spot_sigma_um=sigma_um[:, None] * rng.lognormal(0, appearance.spot_spread, (count, 2)),
         spot_angle_rad=rng.uniform(0, np.pi, count),
-        spot_lobes=_lobes(rng, count, look.split_share),
+        spot_lobes=_lobes(rng, count, appearance.split_share),
         rods_um=rods_um,
         rod_reflectance=rod_reflectance * light.at(rods_um),
         lesion_sites_um=sites_um[in_lesion],
         lesion=raster(lesion),
-        floor=Raster(_floor_texture(rng, size_px, look), origin_um, EXPORT_UM_PER_PX),
+        floor=Raster(_floor_texture(rng, size_px, appearance), origin_um, EXPORT_UM_PER_PX),
         glow=raster(glow),
         shadow=raster(shadow),
-        look=look,
+        appearance=appearance,
     )
 
 
@@ -225,14 +235,14 @@ def _lobes(rng: np.random.Generator, count: int, split_share: float) -> np.ndarr
 
 def _rods(
     rng: np.random.Generator,
-    look: Look,
+    appearance: Appearance,
     origin_um: np.ndarray,
     far_um: np.ndarray,
     cones_um: np.ndarray,
     cone_width_um: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill the room between the cones with rods, and return their places and reflectances."""
-    if not look.rod_brightness or not len(cones_um):
+    if not appearance.rod_brightness or not len(cones_um):
         return np.empty((0, 2)), np.empty(0)
     axes = (
         np.arange(low, high, _ROD_PITCH_UM) for low, high in zip(origin_um, far_um, strict=True)
@@ -241,7 +251,9 @@ def _rods(
     rods_um += _ROD_PITCH_UM * rng.uniform(-0.45, 0.45, rods_um.shape)
     distance_um, nearest = cKDTree(cones_um).query(rods_um)
     rods_um = rods_um[distance_um > 0.42 * cone_width_um[nearest]]
-    return rods_um, look.rod_brightness * rng.lognormal(0, rng.uniform(0.35, 0.75), len(rods_um))
+    return rods_um, appearance.rod_brightness * rng.lognormal(
+        0, rng.uniform(0.35, 0.75), len(rods_um)
+    )
 
 
 def _lesion_map(
@@ -264,9 +276,9 @@ def _lesion_map(
     return lost
 
 
-def _floor_texture(rng: np.random.Generator, size_px: int, look: Look) -> np.ndarray:
-    grain_px = look.floor_grain_um / EXPORT_UM_PER_PX
-    match look.floor:
+def _floor_texture(rng: np.random.Generator, size_px: int, appearance: Appearance) -> np.ndarray:
+    grain_px = appearance.floor_grain_um / EXPORT_UM_PER_PX
+    match appearance.floor:
         case "speckle":
             field = texture.speckle(rng, size_px, grain_px)
         case "ripples":
@@ -275,4 +287,4 @@ def _floor_texture(rng: np.random.Generator, size_px: int, look: Look) -> np.nda
             field = texture.fibres(rng, size_px, 0.7 * grain_px, grain_px * rng.uniform(2, 10))
         case _:
             field = texture.clouds(rng, size_px, rng.uniform(0.6, 1.5), 15 * grain_px)
-    return look.floor_sd * field
+    return appearance.floor_sd * field

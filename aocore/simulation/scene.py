@@ -57,9 +57,9 @@ def render(retina: Retina, view: View) -> Scene:
     for start in range(0, len(nearby), _SPOTS_PER_BATCH):
         batch = nearby[start : start + _SPOTS_PER_BATCH]
         _add_spots(pixels, retina, batch, cones_xy[batch], view)
-    if retina.look.halo:
-        halo_px = retina.look.halo_um / view.um_per_px
-        pixels += retina.look.halo * ndimage.gaussian_filter(pixels, halo_px, truncate=3)
+    if retina.appearance.halo:
+        halo_px = retina.appearance.halo_um / view.um_per_px
+        pixels += retina.appearance.halo * ndimage.gaussian_filter(pixels, halo_px, truncate=3)
     if len(retina.rods_um):
         pixels += _rod_light(retina, view)
     pixels += _sample(retina.glow, view) + _sample(retina.floor, view)
@@ -91,7 +91,7 @@ def _rod_light(retina: Retina, view: View) -> np.ndarray:
     x, y = np.rint(rods_xy[inside]).astype(int).T
     points = np.zeros(view.shape, np.float32)
     np.add.at(points, (y, x), retina.rod_reflectance[inside].astype(np.float32))
-    sigma_px = retina.look.rod_sigma_um / view.um_per_px
+    sigma_px = retina.appearance.rod_sigma_um / view.um_per_px
     return 2 * np.pi * sigma_px**2 * ndimage.gaussian_filter(points, sigma_px)
 
 
@@ -108,8 +108,8 @@ def _add_spots(
     cos, sin = np.cos(angle)[:, None, None], np.sin(angle)[:, None, None]
     u, v = (cos * dx + sin * dy) / sigma_px[:, 0], (cos * dy - sin * dx) / sigma_px[:, 1]
     distance2 = u**2 + v**2
-    spots = np.exp(-distance2 / 2) * (1 - retina.look.dark_ring * distance2)
-    if retina.look.split_share:
+    spots = np.exp(-distance2 / 2) * (1 - retina.appearance.dark_ring * distance2)
+    if retina.appearance.split_share:
         along, across, unevenness = retina.spot_lobes[chosen].T[..., None, None]
         spots *= 1 + along * (u**2 - 1) + across * (v**2 - 1) + unevenness * u
     spots *= retina.reflectance[chosen, None, None]

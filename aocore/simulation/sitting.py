@@ -24,7 +24,7 @@ TWENTY_AIMS: tuple[Aim, ...] = (
 
 
 @dataclass(frozen=True)
-class Sitting:
+class ShotPlan:
     """Aims and the offset are degrees right of and below the fovea, in the picture's axes."""
 
     aims_deg: Sequence[Aim] = TWENTY_AIMS
@@ -46,24 +46,24 @@ class Sitting:
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class SimulatedShot:
     aim_deg: Aim
     view: View
     pixels: np.ndarray  # uint8, as an export
 
 
-def shoot(retina: Retina, sitting: Sitting, rng: np.random.Generator) -> Iterator[Shot]:
+def shoot(retina: Retina, plan: ShotPlan, rng: np.random.Generator) -> Iterator[SimulatedShot]:
     """Each cone's brightness drifts a little between shots, and much between sittings."""
     today = retina.reflectance * rng.lognormal(0, 0.25, len(retina.reflectance))
-    for aim_deg in sitting.aims_deg:
-        gaze_deg = sitting.gaze_sd_deg * np.clip(rng.standard_normal(2), -3, 3)
-        x_um, y_um = (np.add(aim_deg, sitting.offset_deg) + gaze_deg) * UM_PER_DEG
-        shape = (sitting.size_px, sitting.size_px)
-        view = View((x_um, y_um), shape, rotation_deg=rng.normal(0, sitting.roll_sd_deg))
+    for aim_deg in plan.aims_deg:
+        gaze_deg = plan.gaze_sd_deg * np.clip(rng.standard_normal(2), -3, 3)
+        x_um, y_um = (np.add(aim_deg, plan.offset_deg) + gaze_deg) * UM_PER_DEG
+        shape = (plan.size_px, plan.size_px)
+        view = View((x_um, y_um), shape, rotation_deg=rng.normal(0, plan.roll_sd_deg))
         now = replace(retina, reflectance=today * rng.uniform(0.8, 1.2, len(today)))
-        camera = Camera(random_psf(rng, rng.uniform(*sitting.blur_rms_um)), sitting.noise)
+        camera = Camera(random_psf(rng, rng.uniform(*plan.blur_rms_um)), plan.noise)
         pixels = photograph(render(now, view).pixels, camera, rng)
-        yield Shot(aim_deg, view, to_grey_levels(pixels))
+        yield SimulatedShot(aim_deg, view, to_grey_levels(pixels))
 
 
 def lose_cones(
@@ -74,3 +74,6 @@ def lose_cones(
     kept = (distance_deg > radius_deg) | (rng.random(len(distance_deg)) >= share)
     each_cone = ("cones_um", "reflectance", "spot_sigma_um", "spot_angle_rad", "spot_lobes")
     return replace(retina, **{name: getattr(retina, name)[kept] for name in each_cone})
+
+
+Shot, Sitting = SimulatedShot, ShotPlan

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from aocore.geometry import EXPORT_UM_PER_PX
 from aocore.simulation.camera import ENLARGEMENTS, Camera, random_psf
-from aocore.simulation.retina import Lesion, Look, Retina, grow_retina
+from aocore.simulation.retina import Appearance, Lesion, Retina, grow_retina
 from aocore.simulation.scene import Scene, View, render
 from aocore.simulation.vessels import wandering_vessel
 
@@ -39,9 +39,9 @@ def random_patch(
     size_px: int = 128,
     kind: str | None = None,
     pitch_um: float | None = None,
-    **look: float,
+    **appearance: float,
 ) -> Patch:
-    """A square of retina at an export's pitch. Keywords fix fields of its `Look`."""
+    """A square of retina at an export's pitch. Keywords fix fields of its `Appearance`."""
     kind = kind or str(rng.choice(list(PATCH_KINDS), p=list(PATCH_KINDS.values())))
     if pitch_um is None:
         pitch_um = _random_pitch_um(rng, kind)
@@ -66,7 +66,7 @@ def random_patch(
         rng,
         (-reach_um, -reach_um, reach_um, reach_um),
         lambda points_um: np.full(len(points_um), pitch_um),
-        replace(_random_look(rng, kind, pitch_um), **look),  # type: ignore[arg-type]
+        replace(_random_appearance(rng, kind, pitch_um), **appearance),  # type: ignore[arg-type]
         lesions,
         vessels,
     )
@@ -107,7 +107,7 @@ def _random_pitch_um(rng: np.random.Generator, kind: str) -> float:
     return 5.1 * (13 / 5.1) ** rng.beta(1.3, 1.6)
 
 
-def _random_look(rng: np.random.Generator, kind: str, pitch_um: float) -> Look:
+def _random_appearance(rng: np.random.Generator, kind: str, pitch_um: float) -> Appearance:
     def sometimes(share: float, value: float) -> float:
         return value if rng.random() < share else 0.0
 
@@ -117,7 +117,7 @@ def _random_look(rng: np.random.Generator, kind: str, pitch_um: float) -> Look:
         floor_sd = _log_uniform(rng, 0.01 if kind == "coneless" else 0.2, 0.8)
     # Away from the fovea cones are wide enough to guide several modes, and rods lie between them.
     peripheral = pitch_um > 7.5 and rng.random() < (0.15 if kind in ("wide", "sparse") else 0.55)
-    return Look(
+    return Appearance(
         grain_um=pitch_um * rng.uniform(3, 8),
         jitter=rng.triangular(0.04, 0.08, 0.15)
         if peripheral

@@ -14,7 +14,7 @@ from aocore.simulation.variety import Patch, random_camera, random_patch
 from aocore.training.labels import LEAST_VISIBILITY, cone_mass, label_cells
 
 EXPORT_SCALE = Scale(EXPORT_UM_PER_PX)
-_RTX1_LOOK: dict[str, Any] = {
+_RTX1_APPEARANCE: dict[str, Any] = {
     "spot_width": 0.2,
     "reflectance_spread": 0.25,
     "mottle": 0.12,
@@ -83,7 +83,7 @@ def rtx1_like_shots(rng: np.random.Generator, patches: int) -> Iterator[Training
     """
     for _ in range(patches):
         kind = str(rng.choice(["healthy", "vessel", "coneless"], p=[0.8, 0.1, 0.1]))
-        patch = random_patch(rng, 128, kind, rng.uniform(5.8, 8), **_RTX1_LOOK)
+        patch = random_patch(rng, 128, kind, rng.uniform(5.8, 8), **_RTX1_APPEARANCE)
         rms_um = rng.uniform(0.03, 0.1) if rng.random() < 0.5 else rng.uniform(0.1, 0.4)
         camera = Camera(random_psf(rng, rms_um), 0.008, noise_smoothing_px=0.5, sharpening=1.6)
         yield TrainingShot(patch, camera, photograph(patch.scene.pixels, camera, rng))

@@ -1,4 +1,4 @@
-"""Adapting to a simulated site whose graders are stricter and whose images look different."""
+"""Adapting to a simulated site whose graders are stricter and whose images appearance different."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ _SUBJECTS = 30
 _SHOTS_PER_SUBJECT = 25
 _SHOT_PX = 130
 _SCALE = Scale(EXPORT_UM_PER_PX)
-_LOOK = {"dark_ring": 0.2, "mottle": 0.05, "haze_mean": 4.0, "reflectance_spread": 0.2}
+_APPEARANCE = {"dark_ring": 0.2, "mottle": 0.05, "haze_mean": 4.0, "reflectance_spread": 0.2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def simulated_site(rng: np.random.Generator, subjects: int, shots_per_subject: i
     evidence, visibility, rms_um = [], [], []
     for usual_rms_um, usual_noise in rng.uniform((0.04, 0.015), (0.13, 0.04), (subjects, 2)):
         for rms_factor, noise_factor in rng.lognormal(0, 0.35, (shots_per_subject, 2)):
-            patch = random_patch(rng, _SHOT_PX, None, **_LOOK)
+            patch = random_patch(rng, _SHOT_PX, None, **_APPEARANCE)
             camera = Camera(
                 random_psf(rng, usual_rms_um * rms_factor),
                 usual_noise * noise_factor,

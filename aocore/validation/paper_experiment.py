@@ -16,7 +16,7 @@ from aocore.restoration import lazareva, restore
 from aocore.restoration.filters import PSF_PX
 from aocore.restoration.forest import Forest
 from aocore.settings import RestoreMethod
-from aocore.simulation.retina import Look, grow_retina
+from aocore.simulation.retina import Appearance, grow_retina
 from aocore.simulation.scene import View, render
 from aocore.training.psf_forest import fit_forest
 from aocore.validation.table import ResultTable
@@ -36,7 +36,9 @@ _UM_PER_PX = 1.6
 _IMAGE_PX = 72
 _TRAINING_PITCH_UM = 7.0
 _TEST_PITCHES_UM = np.linspace(6, 8.5, 10)
-_IDEAL = Look(floor_sd=0, mottle=0, haze_mean=0, haze_sd=0, reflectance_spread=0.15, spot_width=0.2)
+_IDEAL = Appearance(
+    floor_sd=0, mottle=0, haze_mean=0, haze_sd=0, reflectance_spread=0.15, spot_width=0.2
+)
 _INNER = np.s_[4:-4, 4:-4]
 _OTHER_METHODS_EVERY = 5
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from aocore.cones.matching import match_cones, nearest_neighbour_px
 from aocore.cones.metrics import strictly_inside
+from aocore.quality.status import WindowStatus
 
 BORDER_PX = 8
 

@@ -86,9 +86,9 @@ def cause_table(rng: np.random.Generator, patches: int = 150) -> ResultTable:
     frame = pd.DataFrame(shares).reindex([cause.value for cause in CAUSES]).fillna(0).T
     return ResultTable(
         "Causes, one fault at a time",
-        f"Simulated: {patches} shots, only 100 µm wide, for each fault: 0.2 to 0.5 µm RMS, noise of "
-        "0.2 to 0.8 cone peaks, a vessel, a patch of lost cones, or cones under 5.6 µm apart. Each "
-        "row shares out the windows that got no density, in percent.",
+        f"Simulated: {patches} shots, only 100 µm wide, for each fault: 0.2 to 0.5 µm RMS, noise "
+        "of 0.2 to 0.8 cone peaks, a vessel, a patch of lost cones, or cones under 5.6 µm apart. "
+        "Each row shares out the windows that got no density, in percent.",
         frame.reset_index(names="true cause"),
     )
 

@@ -16,7 +16,7 @@ from aocore.quality.verdict import Decision, Verdict, judge_shot
 from aocore.simulation.camera import Camera, photograph, random_psf, to_grey_levels
 from aocore.simulation.retina import grow_eye
 from aocore.simulation.scene import View, render
-from aocore.simulation.sitting import UM_PER_DEG, Sitting
+from aocore.simulation.sitting import UM_PER_DEG, ShotPlan
 from aocore.validation.table import ResultTable
 
 _ECCENTRICITIES_DEG = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10)
@@ -130,7 +130,7 @@ def _scenes(
     for eccentricity_deg in eccentricities_deg:
         angle = rng.uniform(0, 2 * np.pi)
         x, y = eccentricity_deg * np.cos(angle), eccentricity_deg * np.sin(angle)
-        eye = grow_eye(rng, Sitting([(x, y)], gaze_sd_deg=0, size_px=size_px).bounds_um)
+        eye = grow_eye(rng, ShotPlan([(x, y)], gaze_sd_deg=0, size_px=size_px).bounds_um)
         yield (x, y), render(eye, View((x * UM_PER_DEG, y * UM_PER_DEG), (size_px, size_px))).pixels
 
 

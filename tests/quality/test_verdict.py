@@ -4,18 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aocore.quality.verdict import SHARP_STREHL, Decision, Problem, judge_shot, retaking_is_futile
+from aocore.quality.status import WindowStatus
+from aocore.quality.verdict import SHARP_STREHL, Decision, judge_shot, retaking_is_futile
 
 SHARP, BLURRED = 1.5 * SHARP_STREHL, 0.5 * SHARP_STREHL
 
 
-def windows(eccentricity_deg=4.0, **counts):
+def windows(**counts):
     kinds = [kind.replace("_", "-") for kind, count in counts.items() for _ in range(count)]
-    category = [{"good": 3, "truncated": 1}.get(kind, 2) for kind in kinds]
-    cause = np.where(np.equal(category, 2), kinds, "")
-    return pd.DataFrame(
-        {"category": category, "cause": cause, "eccentricity_deg": eccentricity_deg}
-    )
+    category = np.array([{"good": 3, "truncated": 1}.get(kind, 2) for kind in kinds])
+    cause, count = np.where(category == 2, kinds, ""), np.where(category == 3, 40, np.nan)
+    return pd.DataFrame({"category": category, "cause": cause, "cone_count": count})
 
 
 def test_the_threshold_is_a_setting():
@@ -24,7 +23,7 @@ def test_the_threshold_is_a_setting():
     assert judge_shot(shot, SHARP, keep_share=0.7).decision is Decision.RETAKE
 
 
-@pytest.mark.parametrize("problem", ["blur", "noise", "no_cones", "truncated"])
+@pytest.mark.parametrize("problem", ["blur", "noise", "unclear", "truncated"])
 def test_a_retake_names_the_commonest_problem(problem):
     verdict = judge_shot(windows(good=30, vessel=40, **{problem: 30}), SHARP)
     assert verdict.problem == problem.replace("_", "-")
@@ -32,42 +31,42 @@ def test_a_retake_names_the_commonest_problem(problem):
 
 
 def test_vessels_are_excused_up_to_15_percent():
-    assert judge_shot(windows(good=85, vessel=15), SHARP).usable_share == 1
+    assert judge_shot(windows(good=85, vessel=15), SHARP).usable_share == pytest.approx(1)
     shadowed = judge_shot(windows(good=34, vessel=66), SHARP)
     assert shadowed.usable_share == pytest.approx(34 / 85)
-    assert shadowed.problem is Problem.VESSEL
+    assert shadowed.problem is WindowStatus.VESSEL
 
 
-@given(st.sampled_from([0.0, 1.99, 9.0, 12.0]), st.integers(0, 100))
-def test_the_fovea_and_the_periphery_do_not_count_against_a_shot(eccentricity_deg, count):
-    shot = pd.concat([windows(good=40, blur=10), windows(eccentricity_deg, no_cones=count)])
-    assert judge_shot(shot, BLURRED).usable_share == 0.8
+@given(st.integers(0, 100))
+def test_cones_too_fine_to_see_do_not_count_against_a_shot(count):
+    verdict = judge_shot(windows(good=40, blur=10, too_fine=count), BLURRED)
+    assert verdict.usable_share == pytest.approx(0.8)
 
 
-def test_without_a_position_every_window_counts():
-    assert judge_shot(windows(np.nan, good=1, blur=3), SHARP).usable_share == 0.25
+def test_a_sharp_shot_of_atrophy_is_kept_and_says_so():
+    verdict = judge_shot(windows(good=15, no_cones=80, blur=5), SHARP)
+    assert (verdict.decision, verdict.advice) == (Decision.KEEP, "")
+    assert "no cones" in verdict.reason
 
 
 @pytest.mark.parametrize(
-    ("strehl", "problem"), [(SHARP, None), (BLURRED, Problem.BLUR), (None, Problem.NO_DETAIL)]
+    ("strehl", "problem"),
+    [(SHARP, None), (BLURRED, WindowStatus.BLUR), (None, WindowStatus.UNCLEAR)],
 )
 def test_a_foveal_shot_is_judged_by_blur(strehl, problem):
-    verdict = judge_shot(pd.concat([windows(1.0, no_cones=79), windows(2.2, blur=21)]), strehl)
+    verdict = judge_shot(windows(too_fine=79, blur=21), strehl)
     assert (verdict.usable_share, verdict.problem) == (None, problem)
     assert (verdict.decision is Decision.KEEP) == (problem is None)
 
 
 def test_a_sharp_sliver_of_the_fovea_is_not_kept():
-    verdict = judge_shot(windows(1.0, no_cones=30, truncated=70), SHARP)
-    assert verdict.problem is Problem.TRUNCATED
+    verdict = judge_shot(windows(too_fine=30, truncated=70), SHARP)
+    assert verdict.problem is WindowStatus.TRUNCATED
 
 
-def test_a_vessel_shot_is_not_a_cone_image_unless_it_shows_cones():
-    decisions = [
-        judge_shot(shot, SHARP, aimed_at_vessels=True).decision
-        for shot in (windows(8.0, vessel=30, blur=70), windows(8.0, good=90, blur=10))
-    ]
-    assert decisions == [Decision.NOT_CONES, Decision.KEEP]
+def test_a_vessel_shot_is_not_judged():
+    verdict = judge_shot(windows(vessel=30, blur=70), SHARP, aimed_at_vessels=True)
+    assert verdict.decision is Decision.NOT_CONES
 
 
 def test_blur_ranks_shots_with_the_same_usable_area():
@@ -77,10 +76,10 @@ def test_blur_ranks_shots_with_the_same_usable_area():
     assert sharp.is_about_as_good(judge_shot(windows(good=100), 0.59))
 
 
-def test_retaking_is_futile_only_after_two_sharp_poor_shots():
-    empty, blurred, good = (
-        judge_shot(windows(**{k: 9}), SHARP) for k in ("no_cones", "blur", "good")
+def test_retaking_is_futile_only_after_two_unclear_shots():
+    unclear, blurred, good = (
+        judge_shot(windows(**{k: 9}), SHARP) for k in ("unclear", "blur", "good")
     )
-    assert retaking_is_futile([empty, blurred, empty])
-    assert not retaking_is_futile([empty, blurred, blurred])
-    assert not retaking_is_futile([empty, empty, good])
+    assert retaking_is_futile([unclear, blurred, unclear])
+    assert not retaking_is_futile([unclear, blurred, blurred])
+    assert not retaking_is_futile([unclear, unclear, good])

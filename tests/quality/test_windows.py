@@ -6,13 +6,14 @@ import pytest
 from aocore.cones.matching import match_cones
 from aocore.geometry import Scale, window_grid
 from aocore.image import RetinalImage
-from aocore.quality import survey as survey_module
+from aocore.quality import network
+from aocore.quality.columns import DENSITY_COLUMNS
 from aocore.quality.details import window_details
 from aocore.quality.model import GradingModel, shipped_model
 from aocore.quality.survey import NetworkOutput, run_grading_network
-from aocore.quality.windows import DENSITY_COLUMNS, Missing, count_cones, measure_windows
+from aocore.quality.windows import count_cones, measure_windows
 from aocore.simulation.camera import Camera, photograph, random_psf
-from aocore.simulation.retina import TYPICAL_LOOK, Lesion, grow_retina
+from aocore.simulation.retina import TYPICAL_APPEARANCE, Lesion, grow_retina
 from aocore.simulation.scene import View, render
 from aocore.simulation.vessels import Vessel
 
@@ -22,11 +23,11 @@ MIDDLE = np.array([[160, 160]])
 GRID = window_grid((SIZE_PX, SIZE_PX), 65)
 
 
-def shoot(rms_um=0.05, noise=0.02, lesions=(), vessels=(), **look):
+def shoot(rms_um=0.05, noise=0.02, lesions=(), vessels=(), **appearance):
     rng = np.random.default_rng(0)
-    look = replace(TYPICAL_LOOK, **look)
+    appearance = replace(TYPICAL_APPEARANCE, **appearance)
     retina = grow_retina(
-        rng, (-130, -130, 130, 130), lambda p: np.full(len(p), 8.0), look, lesions, vessels
+        rng, (-130, -130, 130, 130), lambda p: np.full(len(p), 8.0), appearance, lesions, vessels
     )
     scene = render(retina, View(shape=(SIZE_PX, SIZE_PX)))
     return photograph(scene.pixels, Camera(random_psf(rng, rms_um), noise), rng), scene.cones_xy
@@ -82,7 +83,8 @@ def test_a_sparse_mosaic_is_category_3_and_is_not_filled_in(lost_share):
 )
 def test_a_poor_window_has_its_cause_and_no_number(fault, cause):
     window = measure_windows(survey_of(shoot(**fault)[0]), MIDDLE).iloc[0]
-    assert (window.category, window.cause, window.missing_reason) == (2, cause, Missing.UNRESOLVED)
+    assert (window.category, window.cause, window.status) == (2, cause, cause)
+    assert window.missing_reason
     assert window[DENSITY_COLUMNS].isna().all()
 
 
@@ -90,7 +92,7 @@ def test_a_poor_window_has_its_cause_and_no_number(fault, cause):
 def test_pure_noise_gets_no_number_whoever_grades_it(seed):
     noise = np.random.default_rng(seed).normal(size=(160, 160)).repeat(2, 0).repeat(2, 1)
     windows = measure_windows(survey_of(noise), GRID[:40], categories=np.full(40, 3))
-    assert set(windows.missing_reason) <= {Missing.UNCOUNTABLE, Missing.TRUNCATED}
+    assert windows[DENSITY_COLUMNS].isna().all(axis=None)
 
 
 @pytest.mark.parametrize(("lost_columns", "category"), [(3, 3), (4, 1)])
@@ -108,7 +110,7 @@ def test_a_window_outside_the_image_is_category_1(good):
 def test_a_large_image_is_surveyed_in_blocks_without_seams(good, monkeypatch):
     pixels = np.tile(good[0], (2, 2))
     whole = survey_of(pixels)
-    monkeypatch.setattr(survey_module, "_BLOCK_PX", 128)
+    monkeypatch.setattr(network, "_BLOCK_PX", 128)
     in_blocks = survey_of(pixels)
     assert (match_cones(in_blocks.cones_xy, whole.cones_xy, 0.1) >= 0).mean() > 0.999
     np.testing.assert_allclose(in_blocks.evidence, whole.evidence, atol=0.1)
