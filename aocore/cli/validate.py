@@ -24,6 +24,7 @@ class Area(StrEnum):
     VERDICT = "verdict"
     AGREEMENT = "agreement"
     FACTORS = "factors"
+    TRIAL = "trial"
 
 
 @app.command()

@@ -23,7 +23,7 @@ GUARDED = (
     *("/_stcore/health", "/app/static/file", "/viewer/leaflet/leaflet.js", TILE),
     *("/login/presence", "/login/end", "/login/password", "/login/../subjects"),
 )
-STAFF = "analyse import subjects visit follow_up cohort statistics methods studies grade"
+STAFF = "patients analyse import subjects visit follow_up cohort statistics methods studies grade"
 PAGES_OF = {
     Role.ADMINISTRATOR: f"{STAFF} adjudicate agreement check adapt accounts audit",
     Role.CLINICIAN: f"{STAFF} adjudicate agreement check",

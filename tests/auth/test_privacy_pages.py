@@ -6,8 +6,8 @@ from aocore.services.auth import accounts
 from aocore.services.auth.access import Role
 from aocore.services.jobs.workers import drain
 from aocore.store.tables import Subject
-from aocore.ui.common.navigation import pages_for
-from tests.fixtures.browser import settle
+from aocore.ui.common.navigation import pages_for, steps_by_section
+from tests.fixtures.browser import go_to, settle
 from tests.fixtures.grading import add_visits, start_study
 from tests.fixtures.patients import PLANTED, add_patient, planted_in, rows, tile_png
 
@@ -28,21 +28,21 @@ def sign_in(browse, role, path=""):
 
 
 def open_page(page, title):
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
-    expect(page).to_have_title(title)
-    settle(page)
+    go_to(page, title)
     assert page.get_by_text("Zq", exact=True).count() == 0, f"{title} rendered markup"
     assert page.locator("a[href*='zq.test'], img[src*=Zq], .katex").count() == 0
     assert page.get_by_text("may not").count() == 0, f"{title} asks for more than it is listed with"
 
 
 def walk(page, actor):
-    titles = [listed.title for listed in pages_for(actor)]
-    if len(titles) == 1:  # One page needs no menu.
-        expect(page).to_have_title(titles.pop())
-    expect(page.get_by_test_id("stSidebarNavLink")).to_have_text(titles)
-    for title in titles:
-        open_page(page, title)
+    sections = list(steps_by_section(actor))
+    if len(sections) == 1:  # One page needs no menu.
+        expect(page).to_have_title("Grade")
+        expect(page.get_by_test_id("stSidebarNavLink")).to_have_count(0)
+        return
+    expect(page.get_by_test_id("stSidebarNavLink")).to_have_text(sections)
+    for listed in pages_for(actor):
+        open_page(page, listed.title)
 
 
 def test_a_full_walk_shows_each_role_its_own_and_leaks_no_name(

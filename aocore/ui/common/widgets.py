@@ -14,9 +14,9 @@ from aocore.services.jobs.job_queue import Progress, progress_of
 from aocore.services.patients.subjects import (
     describe_identity,
     describe_visit,
-    list_identities,
     list_subjects,
     list_visits,
+    shown_identities,
 )
 from aocore.ui.common.navigation import PAGE_BY_NAME, pages_for
 from aocore.ui.common.session import current_actor
@@ -104,7 +104,6 @@ def subject_labels(actor: Actor, where: str) -> dict[int, str]:
     """Study codes by subject id, with who each is for those who may know."""
     labels = list_subjects(actor)
     if actor.can(Permission.VIEW_IDENTITY):
-        newest = {identity.subject_id: identity for identity in list_identities(actor, where)}
-        for subject_id in newest.keys() & labels.keys():
-            labels[subject_id] += f" · {describe_identity(newest[subject_id])}"
+        for subject_id, identity in shown_identities(actor, where).items():
+            labels[subject_id] += f" · {describe_identity(identity)}"
     return labels

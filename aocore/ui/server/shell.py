@@ -1,5 +1,6 @@
 """What surrounds every page: navigation, who is working, and the one place errors are shown."""
 
+from string import Template
 from typing import Any
 
 import streamlit as st
@@ -7,23 +8,31 @@ import streamlit as st
 from aocore.errors import AocoreError
 from aocore.services.jobs.workers import log_failure
 from aocore.store.site import SIMULATED, get_setting
-from aocore.ui.common.navigation import Page, pages_for
+from aocore.ui.common.navigation import Page, pages_for, steps_by_section
 from aocore.ui.common.session import ASSETS_DIR, current_actor
 from aocore.ui.common.text import escape
 
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding-inline: 2.5rem }
-[data-testid=stSidebarNavLink] span { line-height: 1.6 }
 [data-testid=stSidebarHeader] { margin-bottom: 0 }
 [data-testid=stSidebarUserContent] { padding-block: 0.5rem }
 [data-testid=stHeader] { background: none; pointer-events: none }
 [data-testid=stHeader] button { pointer-events: auto }
 [data-testid=stElementContainer]:has(.banner) { position: absolute }
+.st-key-steps { border-bottom: 1px solid #E3E5E8 }
+.st-key-patients .stHorizontalBlock { border-bottom: 1px solid #E3E5E8; padding: 0.3rem 0 }
+.st-key-steps a { border-radius: 0; background: none; margin: 0; padding-block: 0.2rem }
 .banner {
     position: fixed; top: 0; left: 50%; transform: translateX(-50%); z-index: 999999;
     padding: 0 1rem; border-radius: 0 0 6px 6px; background: #E69F00; color: #000; font-size: 13px;
 }
 </style>"""
+# Streamlit marks only the page itself, which is hidden unless it is its section's first.
+_CURRENT_STYLE = Template("""<style>
+[data-testid=stSidebarNavLink][href$$="/$section"] { background: rgb(151 166 195 / 25%) }
+[data-testid=stSidebarNavLink][href$$="/$section"] p { font-weight: 600; color: #31333F }
+.st-key-steps a[href$$="$step"] { box-shadow: 0 2px #0072B2 }
+</style>""")
 _SIMULATED_BANNER = "<div class=banner>Simulated data: no image or subject here is real</div>"
 
 
@@ -34,7 +43,9 @@ def main() -> None:
         st.session_state.clear()  # A tab that reconnects may now be someone else's.
     with actor.store.read() as db:
         is_simulated = get_setting(db, SIMULATED)
-    chosen = _navigation(pages_for(actor), home="visit" if is_simulated else "analyse")
+    sections = steps_by_section(actor)
+    chosen, page = _navigation(pages_for(actor), sections)
+    st.set_page_config(page_title=page.title)
     st.logo(ASSETS_DIR / "logo.svg")
     st.html(_STYLE)
     with st.sidebar:
@@ -46,22 +57,32 @@ def main() -> None:
         st.components.v2.component("presence", js=(ASSETS_DIR / "presence.js").read_text())()
     if is_simulated:
         st.html(_SIMULATED_BANNER)
+    _show_steps(sections[page.section], page)
     chosen.run()
 
 
-def _navigation(pages: list[Page], home: str) -> Any:
-    sections: dict[str, list[Any]] = {}
-    for page in pages:
-        entry = st.Page(page.path, title=page.title, url_path=page.url_path)
-        sections.setdefault(page.section, []).append(entry)
-    first = next((page for page in pages if page.name == home), pages[0])
-    # As the default, that page would lose its own address, so a hidden page leads to it.
-    sections[first.section].append(
-        st.Page(
-            lambda: st.switch_page(first.path), title="aocore", default=True, visibility="hidden"
-        )
+def _navigation(pages: list[Page], sections: dict[str, list[Page]]) -> tuple[Any, Page]:
+    """Fill the sidebar. Return what Streamlit is to run, and the page that it stands for."""
+    entries = [
+        st.Page(page.path, title=page.section, url_path=page.url_path)
+        if page == sections[page.section][0]
+        else st.Page(page.path, title=page.title, url_path=page.url_path, visibility="hidden")
+        for page in pages
+    ]
+    # As the default, the first page would lose its own address, so a hidden page leads to it.
+    home = st.Page(
+        lambda: st.switch_page(pages[0].path), title="aocore", default=True, visibility="hidden"
     )
-    return st.navigation(sections, expanded=True)
+    chosen = st.navigation([*entries, home], expanded=True)
+    return chosen, next((page for page in pages if page.url_path == chosen.url_path), pages[0])
+
+
+def _show_steps(steps: list[Page], current: Page) -> None:
+    st.html(_CURRENT_STYLE.substitute(section=steps[0].url_path, step=current.url_path))
+    if len(steps) > 1:
+        with st.container(horizontal=True, key="steps", gap="xsmall"):
+            for step in steps:
+                st.page_link(step.path, label=step.title)
 
 
 def show_error(error: Exception) -> bool:
