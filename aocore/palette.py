@@ -32,6 +32,21 @@ STATUS_COLOURS = {
 CAUSE_COLOURS = STATUS_COLOURS
 NOT_JUDGED_COLOUR = ORANGE
 CONE_MARK_COLOUR = GREEN
+# Thin marks on the retina: where things are, and "look here".
+FOVEA_COLOUR = REGION_COLOUR = "#FFFFFF"
+LANDMARK_COLOUR = VERMILION
+# The operator's banners, which carry white text.
+CHECK_COLOURS = {
+    "keep": BLUE,
+    "retake": VERMILION,
+    "move on": "#A34D7E",
+    "not watching": "#1F2329",
+    "neutral": "#555B66",
+}
+# Text and lines on paper.
+INK = "#1B1F24"
+MUTED_INK = "#555B63"
+RULE_COLOUR = "#DDE3E8"
 # Viridis, from low to high.
 DENSITY_RAMP = ("#440154", "#414487", "#2A788E", "#22A884", "#7AD151", "#FDE725")
 

@@ -25,6 +25,9 @@ class Area(StrEnum):
     AGREEMENT = "agreement"
     FACTORS = "factors"
     TRIAL = "trial"
+    PROGRESSION = "progression"
+    FUNDUS = "fundus"
+    NORMS = "norms"
 
 
 @app.command()

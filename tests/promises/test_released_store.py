@@ -31,6 +31,7 @@ DERIVED = {
     "protocol_windows",
     "window_evidence",
 }
+DERIVED_COLUMNS = {"checked_shots": ["loci"]}
 
 
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name.partition(".")[0])
@@ -66,8 +67,9 @@ def tables_of(data_folder):
 def assert_nothing_entered_is_lost(before, data_folder):
     after = tables_of(data_folder)
     for name in before.keys() - DERIVED:
+        columns = before[name].columns.drop(DERIVED_COLUMNS.get(name, []))
         old, new = (
-            set(table[before[name].columns].to_csv(index=False, float_format="%.17g").splitlines())
+            set(table[columns].to_csv(index=False, float_format="%.17g").splitlines())
             for table in (before[name], after[name])
         )
         assert old <= new, name
