@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from aocore.cohort.odds import NoEstimateError, OddsRatios, fit_odds_ratios, leave_out
+from aocore.cohort.odds import OddsRatios, fit_odds_ratios
+from aocore.cohort.terms import NoEstimateError, leave_out
 from aocore.quality.categories import Category
 from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from aocore.cohort.odds import leave_out
+from aocore.cohort.terms import leave_out
 from aocore.errors import InputError
 from aocore.io.sources import Source
 from aocore.io.tables import Sheet, read_table

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
-from aocore.cohort.odds import NoEstimateError, fit_odds_ratios, leave_out
+from aocore.cohort.odds import fit_odds_ratios
+from aocore.cohort.terms import NoEstimateError, leave_out
 from aocore.validation.factors import against_lme4, interval_coverage, simulate_cohort
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from aocore.cohort.odds import leave_out
+from aocore.cohort.terms import leave_out
 from aocore.cohort.selection import Selection
 from aocore.quality.categories import Category
 from aocore.services.auth.access import Call, Permission, reads
