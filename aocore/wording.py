@@ -1,6 +1,13 @@
-"""Small pieces of English that pages, reports and messages share."""
+"""Putting numbers and lists into sentences."""
+
+from collections.abc import Sequence
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """Return a number with its noun, as in "1 locus" and "1,200 loci"."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def counted(count: int, singular: str, plural: str = "") -> str:
+    """Return "1 locus" or "1,200 loci". The plural adds an s unless it is given."""
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """Return "a", "a and b" or "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,12 +1,16 @@
+from functools import partial
+
 import streamlit as st
 
 from aocore.services.auth.access import Permission
 from aocore.services.studies import site_models
 from aocore.ui.common.charts import show_figure
+from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import job_progress, link_to
 from aocore.ui.studies import grading_views as views
+from aocore.wording import counted
 
 actor = current_actor()
 st.title("Adapt to this site")
@@ -16,6 +20,10 @@ st.caption(
 )
 in_use = site_models.model_in_use(actor)
 ready = site_models.readiness(actor)
+if ready.is_masked:
+    st.info(escape(ready.obstacle))
+    link_to("grade", "Next: grade your windows")
+    st.stop()
 first, second, third = st.columns(3)
 first.metric("In use", in_use.label)
 second.metric("Windows with a reference grade", f"{ready.windows:,}")
@@ -23,13 +31,15 @@ third.metric("Subjects", ready.subjects)
 
 if ready.disputed:
     st.warning(
-        f"{ready.disputed:,} disputed windows await adjudication. They are the hard ones, so "
-        "without them the model learns less, and its test is too easy."
+        f"Still to adjudicate: {counted(ready.disputed, 'window')}. Disputed windows are the hard "
+        "ones, so without them the model learns less, and its test is too easy."
     )
 if ready.obstacle:
     st.info(escape(ready.obstacle))
-    link_to("studies", "Go to the studies")
+    link_to("studies", "Next: grade more windows in a study")
 busy = ready.job_id is not None and job_progress(actor, ready.job_id).busy
+if not busy:
+    job_progress(actor)  # After a switch, while the images are analysed again.
 if not busy and not ready.obstacle and st.button("Fit and test a new model"):
     site_models.start_adapting(actor)
     st.rerun()
@@ -43,13 +53,16 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         st.success("This model is in use.", width=240)
     else:
         allowed = actor.can(Permission.CONFIGURE)
-        with st.popover("Switch to this model", disabled=not allowed):
-            st.markdown("Every stored image is graded again, and each result names its model.")
-            st.button(
-                "Switch", type="primary", on_click=site_models.switch_model, args=[actor, entry.id]
-            )
+        confirm_button(
+            "Switch to this model",
+            f"Analyse every stored image again with “{entry.label}”? Signed-off visits keep their "
+            "results, and every result names its model.",
+            partial(site_models.switch_model, actor, entry.id),
+            key="switch model",
+            disabled=not allowed,
+        )
         if not allowed:
-            st.caption("An administrator can switch the model.")
+            st.caption("Next: an administrator can switch the model.")
 if entry.record is None:
     st.stop()
 

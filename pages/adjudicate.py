@@ -9,6 +9,7 @@ from aocore.ui.common.session import current_actor
 from aocore.ui.common.widgets import link_to
 from aocore.ui.studies.grading_pad import grading_pad
 from aocore.ui.studies.study_widgets import choose_study
+from aocore.wording import counted
 
 actor = current_actor()
 st.title("Adjudicate")
@@ -24,6 +25,8 @@ grading_pad(
     finished="No disagreement is left.",
 )
 with st.container(horizontal=True, vertical_alignment="center"):
-    link_to("agreement", "See the agreement", study=study_id)
-    if waiting := study_status(actor, study_id).bases.get(Basis.WAITING):
-        st.caption(f"{waiting:,} windows are still being graded, and may come here later.")
+    link_to("agreement", "Next: see the agreement", study=study_id)
+    if waiting := (study_status(actor, study_id).bases or {}).get(Basis.WAITING):
+        st.caption(
+            f"Still being graded, and so perhaps disputed later: {counted(waiting, 'window')}."
+        )

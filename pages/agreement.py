@@ -10,6 +10,7 @@ from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import download, link_to
 from aocore.ui.studies import grading_views as views
 from aocore.ui.studies.study_widgets import choose_study
+from aocore.wording import counted
 
 actor = current_actor()
 st.title("Agreement")
@@ -35,33 +36,51 @@ headlines = [
 ]
 for column, (statistic, label, style) in zip(others, headlines, strict=True):
     for row in overall[overall.statistic == statistic].itertuples():
-        span = views.interval(row, style) or f"Of {row.windows:,} windows"
+        span = views.interval(row, style) or "No interval"
+        span += f", on {counted(row.windows, 'window')}"
         column.metric(label, views.figure_text(row.value, style), delta_description=span)
 if disputed := bases.get(Basis.DISPUTED):
     st.warning(
-        f"{disputed:,} disputed windows await adjudication. They are the hard ones, so nothing is "
-        "scored against the reference until they are settled."
+        f"Still to adjudicate: {counted(disputed, 'window')}. Disputed windows are the hard ones, "
+        "so nothing is scored against the reference until they are settled."
     )
-    link_to("adjudicate", "Adjudicate", study=study_id)
+    link_to("adjudicate", "Next: adjudicate", study=study_id)
+elif waiting := bases.get(Basis.WAITING):
+    st.info(
+        f"Still being graded: {counted(waiting, 'window')}. Until then, scores against the "
+        f"reference use only the {agreement.scored:,} that every grader has graded."
+    )
+if agreement.sole_grader:
+    st.info(
+        f"{escape(agreement.sole_grader)} is the only grader. Their grades are the reference, so "
+        "they are not scored against it."
+    )
 
 automatic = list(GRADER_LABELS.values())
 people = [name for name in agreement.matrices if name not in automatic]
 note = "Accuracy and counts of windows. Graders help to make the reference, which favours them."
 views.show_matrices("Graders against the reference", agreement, people, note)
-note = f"{agreement.model.label}."
+note = f"Model: {agreement.model.label}."
 if agreement.learnt:
-    note += f" It is not scored on the {agreement.learnt:,} windows of subjects it learnt from."
+    note += f" Not scored on subjects it learnt from: {counted(agreement.learnt, 'window')}."
 views.show_matrices("Automatic graders against the reference", agreement, automatic, note)
 
 st.subheader("Cohen's kappa")
-st.dataframe(views.kappa_table(agreement), height="content")
+if (kappas := views.kappa_table(agreement)).empty:
+    st.caption("No two graders have graded the same window yet.")
+else:
+    st.dataframe(kappas, height="content")
 if not (repeats := views.repeat_table(overall)).empty:
     st.subheader("Each grader against their own hidden repeats")
     st.dataframe(repeats, height="content")
 st.caption(
     "Kappa is 1 for perfect agreement and 0 for chance. Ranges are 95% intervals from resampling "
-    f"subjects, and need at least {MIN_SUBJECTS_FOR_INTERVAL} subjects."
+    f"subjects. They need at least {MIN_SUBJECTS_FOR_INTERVAL} subjects, who do not all give the "
+    "same figure."
 )
-download(
-    "Download all figures", lambda: agreement_csv(actor, study_id), f"agreement-{study_id}.csv"
-)
+with st.container(horizontal=True, vertical_alignment="center", gap="large"):
+    download(
+        "Download all figures", lambda: agreement_csv(actor, study_id), f"agreement-{study_id}.csv"
+    )
+    if not disputed:
+        link_to("adapt", "Next: adapt the model to these grades")

@@ -36,4 +36,9 @@ else:
         partial(save_grades, actor, study_id),
         finished="You have graded every window. Thank you.",
     )
-    st.caption("Press 1, 2 or 3. Stop whenever you like: you will resume at the same window.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            "Press 1, 2 or 3. Stop whenever you like: you will resume at the same window. Once you "
+            "have finished and seen the others' grades, yours are locked."
+        )
+        link_to("adjudicate", "Next, when all have finished: adjudicate", study=study_id)

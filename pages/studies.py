@@ -1,9 +1,11 @@
+from functools import partial
+
 import streamlit as st
 
 from aocore.services.studies import study_setup
-from aocore.studies.reference import Basis
+from aocore.ui.common.confirmation import confirm_button, show_done
 from aocore.ui.common.session import current_actor
-from aocore.ui.common.widgets import job_progress, link_to
+from aocore.ui.common.widgets import job_progress
 from aocore.ui.studies import study_widgets
 
 actor = current_actor()
@@ -11,6 +13,7 @@ st.title("Grading studies")
 st.caption(
     "Masked graders judge the same windows. What they settle on tests the model, and tunes it."
 )
+show_done()
 
 count = len(study_setup.list_studies(actor))
 # A new key closes the fold once it has made a study.
@@ -34,14 +37,14 @@ with overview:
         st.warning("Some windows have not been cut out, or measured with this release's networks.")
         st.button("Prepare them", on_click=study_setup.prepare_again, args=(actor, study_id))
     study_widgets.study_progress(status)
-    with st.container(horizontal=True, gap="large"):
-        if actor.name in set(status.panel.name):
-            link_to("grade", "Grade", study=study_id)
-        if status.bases.get(Basis.DISPUTED):
-            link_to("adjudicate", "Adjudicate", study=study_id)
-        if status.has_grades:
-            link_to("agreement", "See the agreement", study=study_id)
-if not status.has_grades and st.button("Delete this study", help="Possible until its first grade."):
-    study_setup.delete_study(actor, study_id)
-    st.query_params.clear()
-    st.rerun()
+    study_widgets.next_step(status)
+if not status.has_grades:
+    confirm_button(
+        "Delete this study",
+        f"Delete the study “{status.study.name}”? Nobody has graded in it.",
+        partial(study_setup.delete_study, actor, study_id),
+        key="delete study",
+        done="The study was deleted.",
+        then=st.query_params.clear,
+        help="Possible until its first grade.",
+    )

@@ -18,7 +18,7 @@ def export(
 ) -> None:
     """Write subjects, visits, images, windows and grades, with a codebook and their provenance."""
     from aocore.cli._progress import progress_bar
-    from aocore.io.results import write_files
+    from aocore.io.result_folder import write_results
     from aocore.io.spreadsheets import workbook_bytes
     from aocore.services.auth.access import local_actor
     from aocore.services.cohort.exports import csv_files, export_tables
@@ -31,7 +31,7 @@ def export(
             tables["cone_metrics"] = cohort_cone_metrics(
                 actor, tables["windows"].visit_id.unique(), show
             )
-    write_files(out, {"cohort.xlsx": workbook_bytes(tables)} if excel else csv_files(tables))
+    write_results(out, {"cohort.xlsx": workbook_bytes(tables)} if excel else csv_files(tables))
     counts = (f"{len(tables[name])} {name}" for name in ("subjects", "visits", "images", "windows"))
     typer.echo(f"Exported {', '.join(counts)} and {len(tables['grades'])} grades.")
     if pending := tables["visits"].pending.sum():

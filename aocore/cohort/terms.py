@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aocore.errors import InputError
+from aocore.wording import listed
 
 INTERCEPT = "(Intercept)"
 FEWEST_SUBJECTS_AT_A_LEVEL = 3
@@ -33,6 +34,21 @@ def leave_out(
             kept &= ~excluded
             costs.append((reason, rows, subjects_before - table[subject][kept].nunique()))
     return table[kept], pd.DataFrame(costs, columns=["reason", "rows", "subjects"])
+
+
+def as_levels(values: pd.Series) -> pd.Series:
+    """Make a categorical factor, with numbers in rising order and words in alphabetical order."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values.astype("category").cat.rename_categories("{:.12g}".format)
+    return values.astype(pd.CategoricalDtype(sorted(values.dropna().unique(), key=str.casefold)))
+
+
+def with_first_level(levels: pd.Series, first: str) -> pd.Series:
+    """Make `first`, in any letter case, the level that the others are set against."""
+    names = levels.cat.remove_unused_categories().cat.categories.tolist()
+    if first.casefold() not in map(str.casefold, names):
+        raise InputError(f"There is no group “{first}”. The groups are {listed(names)}.")
+    return levels.cat.set_categories(sorted(names, key=lambda n: n.casefold() != first.casefold()))
 
 
 def term_columns(table: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
@@ -82,8 +98,8 @@ def check_not_collinear(scaled: np.ndarray, names: pd.Index) -> None:
     variances, directions = np.linalg.eigh(scaled.T @ scaled / len(scaled))
     if variances.size and variances[0] < _COLLINEAR_VARIANCE:
         raise NoEstimateError(
-            f"{name_involved(names, directions[:, 0])} are collinear: one follows from the rest, so "
-            "their effects cannot be told apart. Leave one out."
+            f"{name_involved(names, directions[:, 0])} are collinear: one follows from the rest, "
+            "so their effects cannot be told apart. Leave one out."
         )
 
 

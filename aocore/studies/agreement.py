@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from aocore.errors import InputError
 from aocore.studies import kappa
@@ -43,7 +44,7 @@ def agreement_table(
     models: Collection[str] = (),
     rng: np.random.Generator | None = None,
 ) -> pd.DataFrame:
-    """Kappas and shares of agreement, with 95% intervals, as a table of `COLUMNS`.
+    """Return kappas and shares of agreement, with 95% intervals, as a table of `COLUMNS`.
 
     `grades` has `window`, `grader`, `category` and, optionally, `subject`; intervals resample
     subjects, or windows without that column. A grader's second row for a window is a repeat. The
@@ -63,6 +64,10 @@ def agreement_table(
         intervals = bootstrap.intervals(by_subject, statistics.values())
         for (name, statistic), interval in zip(statistics.items(), intervals, strict=True):
             value = float(statistic(by_subject.sum(0)))
+            if np.isclose(*interval):  # Subjects who are all alike say nothing of the uncertainty.
+                interval = (np.nan, np.nan)
+            elif statistic in (kappa.accuracy, kappa.share):
+                interval = _at_least_binomial(interval, value, len(subjects))
             rows.append((name, grader_a, grader_b, value, *interval, len(subjects)))
     if not rows:
         raise InputError("No window was graded twice, so there is no agreement to measure.")
@@ -70,7 +75,7 @@ def agreement_table(
 
 
 def confusion_matrices(grades: pd.DataFrame, categories: list[int]) -> dict[str, np.ndarray]:
-    """Each grader's first grades (columns) against the reference (rows), as counts."""
+    """Count each grader's first grades (columns) against the reference (rows)."""
     wide = grades.drop_duplicates(["window", "grader"]).pivot(
         index="window", columns="grader", values="category"
     )
@@ -81,6 +86,14 @@ def confusion_matrices(grades: pd.DataFrame, categories: list[int]) -> dict[str,
     return {
         name: reference @ is_category[name] for name in grades.grader.unique() if name != REFERENCE
     }
+
+
+def _at_least_binomial(
+    interval: tuple[float, float], share: float, windows: int
+) -> tuple[float, float]:
+    """Widen a share's interval to Wilson's, which resampling falls short of near 0 and 100%."""
+    wilson = stats.binomtest(round(share * windows), windows).proportion_ci(method="wilson")
+    return np.minimum(interval[0], wilson.low), np.maximum(interval[1], wilson.high)
 
 
 def _checked(grades: pd.DataFrame) -> pd.DataFrame:

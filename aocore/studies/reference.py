@@ -14,10 +14,12 @@ class Basis(StrEnum):
 
 
 def settle(tallies: pd.DataFrame) -> pd.DataFrame:
-    """Each window's `basis` and reference `category`, which is missing until it is settled.
+    """Return each window's `basis`, reference `category` (missing until settled) and `is_typical`.
 
     `tallies` says how many graders were `asked` and have `answered`, their `lowest` and `highest`
-    category, and the `adjudicated` one. A majority is no reference: it waits for adjudication.
+    category, the `adjudicated` one, and the `study_id`. A majority is no reference: it waits for
+    adjudication. A grader who joins late makes the unanimous windows wait again, while the hard,
+    adjudicated ones stay settled. Those are not typical of the study until that grader is done.
     """
     tallies = tallies.astype(float)
     complete = (tallies.answered == tallies.asked) & (tallies.asked > 0)
@@ -28,4 +30,7 @@ def settle(tallies: pd.DataFrame) -> pd.DataFrame:
         Basis.WAITING.value,
     )
     category = tallies.adjudicated.fillna(tallies.lowest.where(unanimous)).astype("Int64")
-    return pd.DataFrame({"basis": basis, "category": category}, index=tallies.index)
+    is_waiting = pd.Series(basis == Basis.WAITING, tallies.index)
+    study_is_graded = ~is_waiting.groupby(tallies.study_id).transform("any").astype(bool)
+    is_typical = category.notna() & ((tallies.answered == tallies.asked) | study_is_graded)
+    return pd.DataFrame({"basis": basis, "category": category, "is_typical": is_typical})

@@ -122,4 +122,5 @@ def test_a_masked_grader_on_the_staff_gets_no_grades_of_that_study(actor):
     grade_all(colleague, study_id, lambda _: 3)
     assert export_tables(actor)["grades"].empty
     assert len(export_tables(colleague)["grades"]) == 4
-    assert unsettled_windows(actor, [1]) == {Basis.WAITING: 4}
+    assert unsettled_windows(actor, [1]) == {}
+    assert unsettled_windows(colleague, [1]) == {Basis.WAITING: 4}

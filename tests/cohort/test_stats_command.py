@@ -7,9 +7,13 @@ from typer.testing import CliRunner
 
 from aocore.cli import build_app
 from aocore.errors import InputError
+from aocore.io.spreadsheets import workbook_bytes
 from aocore.validation.factors import simulate_cohort
+from aocore.validation.trial import Trial, simulate_trial
 
 FACTORS = ["--outcome", "poor", "--subject", "subject", "--factor", "age"]
+DENSITY = ["--outcome", "density", "--subject", "subject"]
+TRIAL = [*DENSITY, "--eye", "eye", "--group", "group", "--time", "years", "--factor", "age"]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +29,7 @@ def cohort():
 @pytest.fixture
 def stats(tmp_path):
     def run(command, text, *options):
-        (tmp_path / "table.csv").write_text(text)
+        (tmp_path / "table.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         arguments = ["stats", command, str(tmp_path / "table.csv"), *options]
         result = CliRunner().invoke(build_app(), arguments, catch_exceptions=False)
         return pd.read_csv(StringIO(result.stdout)), result.stderr
@@ -78,4 +82,58 @@ def test_agreement_prints_kappas(stats):
     table, notes = stats("agreement", f"window,grader,category\n{rows}w99,a,\n")
     assert ",".join(table.columns[:6]) == "statistic,grader_a,grader_b,value,ci_low,ci_high"
     assert table.set_index("statistic").value["cohen_kappa"] == pytest.approx(0.4)
-    assert "Left out 1 rows" in notes
+    assert "Left out 1 row:" in notes
+
+
+@pytest.fixture(scope="module")
+def trial():
+    return simulate_trial(np.random.default_rng(0), Trial()).round(2)
+
+
+def test_compare_gives_lmertest_s_fit(stats, real_data):
+    table, notes = stats(
+        "compare", (real_data / "reference/stats_progression.csv").read_text(), *TRIAL
+    )
+    expected = pd.read_csv(real_data / "reference/stats_progression_expected.csv")
+    assert ",".join(table.columns) == "term,estimate,se,ci_low,ci_high,p"
+    assert table.term.tolist() == expected.term.tolist()
+    for column in ("estimate", "se"):
+        assert ((table[column] - expected[column]).abs() / expected.se).max() < 1e-4
+    np.testing.assert_allclose(table.p, expected.p, rtol=1e-3)
+    assert "density ~ group * years + age + (1 + years | subject) + (1 | subject:eye)" in notes
+
+
+def test_compare_reads_every_tab_and_any_spelling_of_an_eye(stats, trial):
+    clean, _ = stats("compare", trial.to_csv(index=False), *TRIAL)
+    spelt = trial.assign(eye=trial.eye.mask((trial.eye == "OD") & (trial.years > 2), "Right"))
+    tabs = {str(name): rows for name, rows in spelt.groupby("group")}
+    table, notes = stats("compare", workbook_bytes(tabs), *TRIAL)
+    pd.testing.assert_frame_equal(clean, table, rtol=1e-4)
+    assert "control" in notes
+    assert "patient" in notes
+
+
+def test_another_reference_group_turns_the_difference_round(stats, trial):
+    usual, _ = stats("compare", trial.to_csv(index=False), *TRIAL)
+    turned, _ = stats("compare", trial.to_csv(index=False), *TRIAL, "--reference", "Patient")
+    assert turned.term[4] == "groupcontrol:years"
+    assert turned.estimate[4] == pytest.approx(-usual.estimate[4], rel=1e-4)
+    with pytest.raises(InputError, match="The groups are control and patient"):
+        stats("compare", trial.to_csv(index=False), *TRIAL, "--reference", "sham")
+
+
+def test_repeatability_keeps_eyes_apart_or_compares_them(stats, trial):
+    table, notes = stats("repeatability", trial.to_csv(index=False), *DENSITY)
+    assert ",".join(table.columns) == "statistic,value,ci_low,ci_high"
+    assert "--eye eye" in notes
+    by_eye, _ = stats("repeatability", trial.to_csv(index=False), *DENSITY, "--eye", "eye")
+    assert by_eye.value[1] < table.value[1]
+
+    baseline = trial[trial.years == 0].sample(frac=1, random_state=0)
+    fellows, notes = stats(
+        "repeatability", baseline.to_csv(index=False), *DENSITY, "--order", "eye"
+    )
+    wide = baseline.pivot(index="subject", columns="eye", values="density")
+    difference = fellows.set_index("statistic").value["mean_difference"]
+    assert difference == pytest.approx((wide.OD - wide.OS).mean())
+    assert "no repeat" in notes

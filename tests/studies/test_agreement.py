@@ -100,3 +100,14 @@ def test_confusion_has_the_reference_in_rows():
 def test_unusable_tables_are_explained(grades, message):
     with pytest.raises(InputError, match=message):
         agreement_table(grades)
+
+
+@pytest.mark.parametrize("repeated", [[2] * 5, [3] * 5, [3] * 9 + [2]])
+def test_a_share_s_interval_is_absent_or_at_least_wilson_s(repeated):
+    first = pd.DataFrame({"window": range(len(repeated)), "grader": "A", "category": 3})
+    table = agreement_table(pd.concat([first, first.assign(category=repeated)]))
+    found = table.set_index("statistic").loc["repeat_agreement"]
+    if len(set(repeated)) == 1:
+        assert np.isnan([found.ci_low, found.ci_high]).all()
+    else:
+        assert found.ci_low < 0.5959  # Wilson's limit for 9 of 10.

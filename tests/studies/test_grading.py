@@ -11,18 +11,19 @@ from sqlalchemy.exc import IntegrityError
 
 from aocore.errors import InputError, NotAllowedError
 from aocore.io.images import png_bytes
-from aocore.services.studies.agreement import study_agreement
+from aocore.services.studies.agreement import agreement_csv, study_agreement
 from aocore.services.studies.grading import (
+    LOCKED,
     Answer,
     disputed_deck,
     my_deck,
     save_adjudications,
     save_grades,
 )
-from aocore.store.grading_queries import reference_grades
-from aocore.store.grading_tables import Adjudication, Grade
+from aocore.services.studies.study_setup import set_graders
+from aocore.store.grading_tables import Adjudication, Grade, GradingAssignment
 from aocore.store.tables import AuditEntry, Job, StoredAnalysis
-from tests.fixtures.grading import GRADERS, add_visits, grade_all, start_study, tile
+from tests.fixtures.grading import GRADERS, add_visits, grade_all, seen_by, start_study, tile
 
 
 @pytest.fixture
@@ -101,8 +102,7 @@ def test_adjudication_settles_disputes_and_leaves_the_grades(actor, panel, study
     answers = [Answer("a", 1, 3), Answer("b", 1, None), Answer("c", 1, 2), Answer("d", 2, 3)]
     save_adjudications(actor, study_id, answers)
     assert log(store, Adjudication) == [3, None, 2, 3]
-    with store.read() as db:
-        reference = reference_grades(db)
+    reference = seen_by(actor, "reference_grades")
     assert reference.category.tolist() == [2] + [3] * 9
     assert reference.basis.tolist() == ["adjudicated"] * 2 + ["unanimous"] * 8
 
@@ -114,6 +114,79 @@ def test_adjudication_settles_disputes_and_leaves_the_grades(actor, panel, study
     assert values["complete_agreement", "", ""] == 0.8
     assert values["repeat_agreement"].tolist() == [1, 0, 1]
     assert set(agreement.by_group) == {"healthy", "FAKE disease"}
+
+
+@pytest.fixture
+def split_study(panel, study_id):
+    """Everyone has finished, and Cy differs from the others on windows 1 and 2."""
+    for grader in panel[:2]:
+        grade_all(grader, study_id, lambda turn: 3)
+    grade_all(panel[2], study_id, lambda turn: 2 if turn.window_id <= 2 else 3)
+    return study_id
+
+
+def test_grades_lock_once_their_grader_has_seen_the_others(actor, actor_as, split_study, store):
+    cy = actor_as("researcher", GRADERS[2])
+    last = my_deck(cy, split_study).cards[-1]
+    regrade = [Answer("undo", last.token, None), Answer("again", last.token, last.category)]
+    assert save_grades(cy, split_study, regrade) == []
+    before, grades = agreement_csv(actor, split_study), log(store)
+
+    disputed_deck(cy, split_study)
+    assert my_deck(cy, split_study).cards == []
+    regrade = [Answer("late undo", last.token, None), Answer("late", last.token, 1)]
+    assert save_grades(cy, split_study, regrade) == [LOCKED, LOCKED]
+    assert (agreement_csv(actor, split_study), log(store)) == (before, grades)
+
+
+def test_a_grade_locks_once_its_window_has_been_discussed(actor, panel, split_study, store):
+    save_adjudications(actor, split_study, [Answer("a", 1, 3)])
+    with store.read() as db:
+        token = db.scalar(select(GradingAssignment.id).filter_by(window_id=1, category=2))
+    assert save_grades(panel[2], split_study, [Answer("late", token, 3)]) == [LOCKED]
+
+
+def test_the_second_to_adjudicate_a_window_is_told(actor, actor_as, split_study, store):
+    second = actor_as("clinician")
+    assert save_adjudications(actor, split_study, [Answer("a", 1, 3)]) == []
+    answers = [Answer("b", 1, 2), Answer("c", 1, None), Answer("d", 2, 2)]
+    changing, undoing = save_adjudications(second, split_study, answers)
+    assert f"{actor.name} had just settled that window as category 3" in changing
+    assert "your undo was not saved" in undoing
+    assert log(store, Adjudication) == [3, 2]
+
+
+def test_a_late_grader_leaves_nobody_scored_on_the_hard_windows(actor, actor_as, split_study):
+    save_adjudications(actor, split_study, [Answer("a", 1, 2), Answer("b", 2, 2)])
+    rng = np.random.default_rng(0)
+    with pytest.raises(InputError, match="has adjudicated"):
+        set_graders(actor, split_study, [*GRADERS, actor.name], rng)
+    set_graders(actor, split_study, [*GRADERS, "FAKE Di"], rng)
+    waiting = study_agreement(actor, split_study)
+    assert (waiting.scored, waiting.matrices) == (0, {})
+    assert "reference" not in set(waiting.overall.grader_b)
+
+    grade_all(actor_as("grader", "FAKE Di"), split_study, lambda turn: 3)
+    matrix = study_agreement(actor, split_study).matrices["FAKE Ann"]
+    assert matrix.trace() / matrix.sum() == 0.8
+
+
+def test_a_sole_grader_is_not_scored_against_their_own_grades(actor, split_study):
+    set_graders(actor, split_study, GRADERS[:1], np.random.default_rng(0))
+    agreement = study_agreement(actor, split_study)
+    scored = agreement.overall.query("grader_b == 'reference'").grader_a
+    assert GRADERS[0] not in {*scored, *agreement.matrices}
+    assert "CNN" in set(scored)
+    assert b"Shipped model" in agreement_csv(actor, split_study)
+
+
+def test_leaving_a_study_to_look_bars_the_way_back(actor_as, panel, study_id):
+    ann, rng = actor_as("researcher", GRADERS[0]), np.random.default_rng(0)
+    grade_all(panel[1], study_id, lambda turn: 2)
+    set_graders(ann, study_id, GRADERS[1:], rng)
+    study_agreement(ann, study_id)
+    with pytest.raises(InputError, match="cannot return"):
+        set_graders(ann, study_id, GRADERS, rng)
 
 
 def test_eight_graders_lose_nothing_during_an_import(actor, actor_as, store, tmp_path):

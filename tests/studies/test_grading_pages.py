@@ -46,7 +46,7 @@ def test_three_graders_disagree_adjudicate_and_get_their_matrices(actor, store, 
         saved(page, "6 of 6 done")
 
     chair = pages[0]
-    chair.get_by_role("link", name="Adjudicate").click()
+    chair.get_by_role("link", name="Next, when all have finished").click()
     expect(chair.get_by_role("button", name="Cones visible")).to_contain_text("FAKE Ann, FAKE Bo")
     for _ in range(2):
         chair.wait_for_timeout(LOOK_MS)
@@ -60,9 +60,9 @@ def test_three_graders_disagree_adjudicate_and_get_their_matrices(actor, store, 
     }
     matrices = study_agreement(actor, study_id).matrices
     assert {name: matrices[name].tolist() for name in GRADERS} == expected
-    chair.get_by_role("link", name="See the agreement").click()
+    chair.get_by_role("link", name="Next: see the agreement").click()
     people = chair.get_by_test_id("stPlotlyChart").first
-    expect(people).to_contain_text("FAKE Ann 67%")
+    expect(people).to_contain_text("FAKE Ann67%")
     settle(chair)
     drawn = people.locator(".js-plotly-plot").evaluate(
         "plot => plot._fullData.map(trace => Array.from(trace.text, row => [...row]))"

@@ -14,6 +14,6 @@ def test_only_unanimous_and_adjudicated_windows_have_a_reference():
         ],
         columns=["asked", "answered", "lowest", "highest", "adjudicated"],
     )
-    settled = settle(tallies)
+    settled = settle(tallies.assign(study_id=1))
     assert settled.basis.tolist() == ["unanimous", "disputed", "adjudicated", "waiting", "waiting"]
     assert settled.category.dropna().to_dict() == {0: 3, 2: 2}

@@ -9,11 +9,10 @@ from aocore.services.jobs.job_queue import progress_of
 from aocore.services.jobs.workers import drain
 from aocore.services.studies import site_models
 from aocore.services.studies.agreement import study_agreement
-from aocore.store.grading_queries import study_windows
 from aocore.studies.adaptation import adapt
 from aocore.ui.common import session
 from aocore.ui.common.navigation import PAGE_BY_NAME
-from tests.fixtures.grading import GRADERS, add_visits, grade_all, start_study
+from tests.fixtures.grading import GRADERS, add_visits, grade_all, seen_by, start_study
 
 
 def test_without_grades_adapting_is_refused_with_the_reason(actor):
@@ -27,8 +26,7 @@ def test_without_grades_adapting_is_refused_with_the_reason(actor):
 def test_a_site_model_is_fitted_switched_to_and_switched_back(actor, actor_as, store, monkeypatch):
     monkeypatch.setattr(site_models, "adapt", partial(adapt, trees=10))
     study_id = start_study(actor, add_visits(actor, 10, 12), GRADERS[:1])
-    with store.read() as db:
-        is_sharp = study_windows(db).set_index("window_id").image_id % 2 == 1
+    is_sharp = seen_by(actor, "study_windows").set_index("window_id").image_id % 2 == 1
     # This site wants the opposite of the shipped model, so that a switch cannot go unnoticed.
     grader = actor_as("grader", GRADERS[0])
     grade_all(grader, study_id, lambda turn: 2 if is_sharp[turn.window_id] else 3)
@@ -58,6 +56,7 @@ def test_a_site_model_is_fitted_switched_to_and_switched_back(actor, actor_as, s
     page = AppTest.from_file(PAGE_BY_NAME["adapt"].path, default_timeout=60).run()
     assert "fewer errors" in page.success[1].value
     page.selectbox[0].select(shipped.id).run()
-    next(button for button in page.button if button.label == "Switch").click().run()
+    for label in ("Switch to this model", "Confirm"):
+        next(button for button in page.button if button.label == label).click().run()
     assert page.metric[0].value == "Shipped model"
     assert result_with(shipped) == (shipped.model.name, 3)

@@ -8,11 +8,11 @@ from aocore.services.jobs.workers import drain
 from aocore.services.patients import subjects
 from aocore.services.studies import grading, study_setup, study_windows
 from aocore.services.studies.agreement import study_agreement
-from aocore.store import grading_queries as queries
+from aocore.store.grading_queries import graded_window_count
 from aocore.store.grading_tables import Grade, WindowPicture
 from aocore.store.tables import Subject
 from aocore.store.visit_tables import ProtocolWindow
-from tests.fixtures.grading import GRADERS, add_visits, grade_all, start_study
+from tests.fixtures.grading import GRADERS, add_visits, grade_all, seen_by, start_study
 
 RNG = np.random.default_rng(0)
 
@@ -20,8 +20,7 @@ RNG = np.random.default_rng(0)
 def test_a_sample_draws_evenly_from_the_chosen_visits(actor, store):
     visit_ids = add_visits(actor, 3, 20)[:2]
     study_id = study_setup.create_study(actor, "FAKE", visit_ids, GRADERS, RNG, 20, 0.2)
-    with store.read() as db:
-        windows = queries.study_windows(db, study_id)
+    windows = seen_by(actor, "study_windows", study_id)
     assert windows.visit_id.value_counts().to_dict() == dict.fromkeys(visit_ids, 10)
     assert windows.image_id.value_counts().tolist() == [5] * 4
     assert not windows.visit_id.is_monotonic_increasing
@@ -49,13 +48,13 @@ def test_grades_keep_their_pixels_and_loci_when_the_visit_changes(actor, actor_a
     [visit_id] = add_visits(actor, 1, 4)
     study_id = start_study(actor, [visit_id], GRADERS[:1])
     grade_all(actor_as("grader", GRADERS[0]), study_id, lambda turn: 2)
+    before = seen_by(actor, "reference_grades")
     with store.write() as db:
-        before = queries.reference_grades(db)
         db.execute(delete(ProtocolWindow))
     subjects.set_factors(actor, visit_id, {"axial_length_mm": 27})
+    pd.testing.assert_frame_equal(seen_by(actor, "reference_grades"), before)
     with store.read() as db:
-        pd.testing.assert_frame_equal(queries.reference_grades(db), before)
-        assert queries.graded_window_count(db, visit_id) == 4
+        assert graded_window_count(db, visit_id) == 4
     assert set(before.locus) == {"10I"}
 
 
@@ -64,9 +63,8 @@ def test_the_latest_study_gives_the_reference_of_a_shared_window(actor, actor_as
     for name, category in (("first", 2), ("second", 3)):
         study_id = start_study(actor, visit_ids, GRADERS[:1], name)
         grade_all(actor_as("grader", GRADERS[0]), study_id, lambda turn, c=category: c)
-    with store.read() as db:
-        assert queries.reference_grades(db).category.tolist() == [3] * 4
-        assert len(queries.human_grades(db)) == 8
+    assert seen_by(actor, "reference_grades").category.tolist() == [3] * 4
+    assert len(seen_by(actor, "graders_grades")) == 8
 
 
 def test_withdrawing_a_grader_frees_the_reference_and_keeps_their_grades(actor, actor_as, store):
@@ -82,8 +80,7 @@ def test_withdrawing_a_grader_frees_the_reference_and_keeps_their_grades(actor, 
 
     assert bases_with(GRADERS[:1]) == {"unanimous": 4}
     assert grading.my_studies(bo) == {}
-    with store.read() as db:
-        assert queries.human_grades(db).kind.value_counts()["withdrawn"] == 1
+    assert set(seen_by(actor, "graders_grades").grader) == {ann.name}
     assert bases_with(GRADERS[:2]) == {"waiting": 3, "disputed": 1}
 
 

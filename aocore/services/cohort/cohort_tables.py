@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from aocore.cohort.terms import leave_out
 from aocore.cohort.selection import Selection
+from aocore.cohort.terms import leave_out
 from aocore.quality.categories import Category
 from aocore.services.auth.access import Call, Permission, reads
+from aocore.services.studies import masking
 from aocore.store import cohort_queries as queries
-from aocore.store.grading_queries import reference_grades, study_windows
 from aocore.store.site import SIMULATED, get_setting
 from aocore.store.visit_tables import BOX
 
@@ -67,7 +67,9 @@ def graded_windows(
             call.db, visits, *_PLACE_AND_GRADE, *measures, model_sha256=source.model_sha256
         )
     else:
-        windows = reference_grades(call.db)[[*_PLACE_AND_GRADE, *BOX, "lape"]]
+        windows = masking.reference_grades(call).query("is_typical")[
+            [*_PLACE_AND_GRADE, *BOX, "lape"]
+        ]
         # A study froze its windows. They have other measures only while those boxes are in use.
         if others := [name for name in measures if name not in windows]:
             current = queries.protocol_windows(call.db, visits, *BOX, *others).drop_duplicates(BOX)
@@ -84,6 +86,6 @@ def graded_windows(
 @reads(Permission.VIEW_RESULTS)
 def unsettled_windows(call: Call, visit_ids: Collection[int]) -> dict[str, int]:
     """How many of these visits' study windows have no reference grade yet, by `Basis`."""
-    windows = study_windows(call.db)
-    unsettled = windows[windows.category.isna() & windows.visit_id.isin(visit_ids)]
+    windows = masking.study_windows(call)
+    unsettled = windows[~windows.is_typical & windows.visit_id.isin(visit_ids)]
     return unsettled.basis.value_counts().to_dict()

@@ -12,10 +12,9 @@ from aocore.cohort.codebook import TABLES, codebook, columns_of
 from aocore.cohort.selection import Selection
 from aocore.io.spreadsheets import csv_bytes
 from aocore.services.auth.access import Call, Permission, reads
-from aocore.services.studies.study_setup import masked_studies
+from aocore.services.studies import masking
 from aocore.services.visits.orientation import site_orientation
 from aocore.store import cohort_queries as queries
-from aocore.store.grading_queries import human_grades, reference_grades, study_windows
 from aocore.store.tables import ImageKind
 from aocore.store.visit_tables import BOX
 
@@ -96,7 +95,7 @@ class _Tables:
 
     @property
     def windows(self) -> pd.DataFrame:
-        reference = reference_grades(self.call.db).set_index(BOX).category.astype("Int64")
+        reference = masking.reference_grades(self.call).set_index(BOX).category.astype("Int64")
         table = (
             queries.protocol_windows(self.call.db, self._visits)
             .sort_values(["visit_id", "id"])
@@ -110,11 +109,10 @@ class _Tables:
 
     @property
     def grades(self) -> pd.DataFrame:
-        given = human_grades(self.call.db).query("kind in ('grade', 'repeat')")
+        given = masking.graders_grades(self.call).sort_values(["window_id", "kind", "grader"])
         given = given.assign(grader=[f"G{n + 1}" for n in pd.factorize(given.grader)[0]])
-        settled = study_windows(self.call.db).dropna(subset="category")
+        settled = masking.study_windows(self.call).dropna(subset="category")
         both = pd.concat([given, settled.assign(grader="reference", kind=settled.basis)])
-        both = both[~both.study_id.isin(masked_studies(self.call))]
         both = both.sort_values("window_id", kind="stable").rename(columns={"window_id": "window"})
         both = both.astype({"visit_id": int, "category": int, "eccentricity_deg": float})
         return self.selection.windows(both, self._visits)
@@ -133,7 +131,7 @@ class _Tables:
                 },
             }
         }
-        if masked := masked_studies(self.call):
+        if masked := masking.masked_studies(self.call):
             about[0]["studies left out of grades, as the exporter is still masked"] = masked
         analyses = self._images.dropna(subset="provenance").drop_duplicates("provenance_id")
         for row in analyses.itertuples():

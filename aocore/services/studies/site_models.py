@@ -15,8 +15,8 @@ from aocore.quality.survey import SURVEY_FILE
 from aocore.services.analyse import analyses
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.jobs.job_queue import JobRun, enqueue, job
+from aocore.services.studies import masking
 from aocore.services.studies.study_windows import load_evidence
-from aocore.store.grading_queries import reference_grades, reference_status
 from aocore.store.grading_tables import SiteModel
 from aocore.store.tables import Image, Job, Visit
 from aocore.studies.adaptation import adapt, hold_out
@@ -44,7 +44,7 @@ class ModelEntry:
         return self.model.name if self.record else "Shipped model"
 
     def learnt_from(self, db: Session) -> set[int]:
-        """Its subjects, found by their images, which stay the same when records are merged."""
+        """Return the subjects it was fitted to. They are found by image, which outlives a merge."""
         fitted = set(self.record.report["fitted_images"] if self.record else ())
         owners = select(Image.id, Visit.subject_id).join(Visit)
         return {owner for image_id, owner in db.execute(owners) if owner and image_id in fitted}
@@ -59,11 +59,12 @@ class Readiness:
     disputed: int
     obstacle: str | None
     job_id: int | None
+    is_masked: bool
 
 
 @reads(Permission.VIEW_RESULTS)
 def list_models(call: Call) -> list[ModelEntry]:
-    """The site's models that suit this release's network, newest first, then the shipped one."""
+    """List the site's models that suit this release's network, newest first, then the shipped."""
     query = (
         select(SiteModel)
         .filter_by(network_sha256=model_sha256(SURVEY_FILE))
@@ -81,16 +82,23 @@ def model_in_use(call: Call) -> ModelEntry:
 
 @reads(Permission.ADAPT)
 def readiness(call: Call) -> Readiness:
-    windows = _usable_grades(call.db)
-    disputed = int((reference_status(call.db).basis == Basis.DISPUTED).sum())
+    windows = _usable_grades(call)
+    disputed = int((masking.reference_status(call).basis == Basis.DISPUTED).sum())
     obstacle = None
     try:
         rng = np.random.default_rng(_SPLIT_SEED)
         hold_out(*_categories_and_subjects(windows), rng, model_in_use(call).learnt_from(call.db))
     except InputError as error:
         obstacle = str(error)
+    if is_masked := bool(masking.masked_studies(call)):
+        obstacle = (
+            "You are a masked grader. A model learns from every study's grades, so finish your own "
+            "windows before you fit one or see its test."
+        )
     job_id = call.db.scalar(select(func.max(Job.id)).filter_by(title=_JOB_TITLE))
-    return Readiness(len(windows), windows.subject_id.nunique(), disputed, obstacle, job_id)
+    return Readiness(
+        len(windows), windows.subject_id.nunique(), disputed, obstacle, job_id, is_masked
+    )
 
 
 @writes(Permission.ADAPT, "started adapting the model")
@@ -113,7 +121,7 @@ def _fit_site_model(run: JobRun) -> int:
         raise InputError(obstacle)
     old = model_in_use(run)
     with run.store.read() as db:
-        windows = _usable_grades(db)
+        windows = _usable_grades(run)
         evidence, _ = load_evidence(db, windows)
         seen_by_old = old.learnt_from(db)
     run.progress(0.1, f"fitting to {len(windows):,} windows")
@@ -146,9 +154,14 @@ def _fit_site_model(run: JobRun) -> int:
     return record.id
 
 
-def _usable_grades(db: Session) -> pd.DataFrame:
-    """A visit that was taken from its subject could be anyone's, on either side of the split."""
-    return reference_grades(db).dropna(subset="subject_id")
+@reads(Permission.ADAPT)
+def _usable_grades(call: Call) -> pd.DataFrame:
+    """Return the reference grades to learn from.
+
+    A visit that was taken from its subject could be anyone's, on either side of the split.
+    """
+    grades = masking.reference_grades(call)
+    return grades[grades.is_typical & grades.subject_id.notna()].reset_index(drop=True)
 
 
 def _categories_and_subjects(windows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import delete, exists, func, insert, select
+from sqlalchemy import Select, delete, func, insert, select
 
-from aocore.errors import InputError, NotAllowedError
+from aocore.errors import InputError
 from aocore.services.auth.access import Call, Permission, reads, writes
 from aocore.services.jobs.job_queue import enqueue
+from aocore.services.studies import masking
 from aocore.services.studies.study_windows import prepare_windows, unprepared
-from aocore.store.grading_queries import reference_status
 from aocore.store.grading_tables import (
     Adjudication,
     Grade,
@@ -35,18 +35,22 @@ _RESERVED_NAMES = {REFERENCE, *map(str.casefold, GRADER_LABELS.values())}
 
 @dataclass(frozen=True, eq=False)
 class StudyStatus:
-    """`bases` counts windows by `Basis`; `panel` has `name`, `withdrawn`, `done` and `total`."""
+    """`panel` has each grader's `name`, `withdrawn`, `done` and `total`.
+
+    `bases` counts windows by `Basis`. It is None for a masked grader, whom it would tell whether
+    the others agree with their last grade.
+    """
 
     study: Study
     prepared: bool
-    bases: dict[str, int]
+    bases: dict[str, int] | None
     panel: pd.DataFrame
     has_grades: bool
 
 
 @reads(Permission.MANAGE_STUDIES)
 def gradable_visits(call: Call) -> pd.DataFrame:
-    """The visits of known subjects that have imaged protocol windows, and how many."""
+    """List the visits of known subjects that have imaged protocol windows, with their count."""
     windows = func.count().label("windows")
     query = (
         select(Visit.id, Subject.code, Visit.eye, Visit.date, Visit.group, windows)
@@ -106,7 +110,7 @@ def create_study(
 
 @reads(Permission.VIEW_RESULTS)
 def list_studies(call: Call) -> dict[int, str]:
-    """Names by id, the newest first."""
+    """Return the studies' names by id, the newest first."""
     return {study.id: study.name for study in call.db.scalars(select(Study).order_by(-Study.id))}
 
 
@@ -122,10 +126,13 @@ def study_status(call: Call, study_id: int) -> StudyStatus:
         .where(Panelist.study_id == study_id)
         .group_by(Panelist.id)
     )
+    bases = None
+    if study_id not in masking.masked_studies(call):
+        bases = masking.reference_status(call, study_id).basis.value_counts().to_dict()
     return StudyStatus(
         study=call.get(Study, study_id),
         prepared=not call.db.scalar(select(unprepared(study_id).exists())),
-        bases=reference_status(call.db, study_id).basis.value_counts().to_dict(),
+        bases=bases,
         panel=pd.read_sql(panel, call.db.connection()),
         has_grades=_has_grades(call, study_id),
     )
@@ -137,6 +144,8 @@ def set_graders(call: Call, study_id: int, names: Sequence[str], rng: np.random.
     study = call.get(Study, study_id)
     panel = {p.name: p for p in call.db.scalars(select(Panelist).filter_by(study_id=study_id))}
     for name, panelist in panel.items():
+        if panelist.withdrawn and name in names:
+            _require_still_masked(call, panelist)
         panelist.withdrawn = name not in names
     for name in names:
         if name not in panel:
@@ -169,6 +178,8 @@ def enrol(
         raise InputError(f'The grader\'s name "{name}" is already in use in this study.')
     if len(taken) >= MAX_GRADERS - len(_RESERVED_NAMES):
         raise InputError(f"A study has at most {len(taken)} graders.")
+    if call.db.scalar(select(_adjudicated_on_screen(study.id, name).exists())):
+        raise InputError(f"{name} has adjudicated in this study, and so cannot grade it masked.")
     panelist = Panelist(study_id=study.id, name=name)
     call.db.add(panelist)
     call.db.flush()
@@ -182,21 +193,20 @@ def enrol(
     return panelist
 
 
-def masked_studies(call: Call) -> list[int]:
-    """The studies in which this person still has windows to grade."""
-    waiting = exists().where(
-        GradingAssignment.panelist_id == Panelist.id, GradingAssignment.category.is_(None)
-    )
-    mine = select(Panelist.study_id).filter_by(name=call.name, withdrawn=False)
-    return list(call.db.scalars(mine.where(waiting)))
-
-
-def require_unmasked(call: Call, study_id: int) -> None:
-    if study_id in masked_studies(call):
-        raise NotAllowedError(
-            "You are a masked grader in this study. Finish your own windows on the Grade page "
-            "before you see anyone else's grades."
+def _require_still_masked(call: Call, panelist: Panelist) -> None:
+    windows_left = select(masking.HAS_WINDOWS_LEFT).select_from(Panelist).filter_by(id=panelist.id)
+    if panelist.unmasked_at and call.db.scalar(windows_left):
+        raise InputError(
+            f"{panelist.name} has seen the others' grades since leaving this study, and so cannot "
+            "return to grade the rest masked."
         )
+
+
+def _adjudicated_on_screen(study_id: int, name: str) -> Select:
+    by_them = select(Adjudication.id).where(
+        Adjudication.entered_by == name, Adjudication.answer_id.is_not(None)
+    )
+    return by_them.join(StudyWindow).where(StudyWindow.study_id == study_id)
 
 
 def _has_grades(call: Call, study_id: int) -> bool:

@@ -1,6 +1,7 @@
 """The figures and tables of the Agreement and Adapt pages."""
 
 import html
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,11 +21,13 @@ from aocore.ui.common.charts import show_figure
 KAPPA = "{:.2f}"
 PERCENT = "{:.0%}"
 _MATRICES_PER_ROW = 4
+# What fits above one matrix on a narrow screen.
+_NAME_WIDTH = 20
 _NO_VALUE = "\N{EN DASH}"
 
 
 def interval(row: pd.Series, style: str) -> str:
-    """The 95% interval of one row of an agreement table, or nothing."""
+    """Word the 95% interval of one row of an agreement table; empty if it has none."""
     if np.isnan(row.ci_low):
         return ""
     return f"{style.format(row.ci_low)} to {style.format(row.ci_high)}"
@@ -35,7 +38,7 @@ def figure_text(value: float, style: str) -> str:
 
 
 def kappa_table(agreement: StudyAgreement) -> pd.DataFrame:
-    """Cohen's kappa for each pair and Fleiss' for the panel, overall and by group."""
+    """Tabulate Cohen's kappa for each pair and Fleiss' for the panel, overall and by group."""
     tables = {"Everyone": agreement.overall}
     tables |= {f"Group: {name}": table for name, table in agreement.by_group.items()}
     columns = {}
@@ -59,22 +62,28 @@ def repeat_table(overall: pd.DataFrame) -> pd.DataFrame:
 
 
 def show_matrices(title: str, agreement: StudyAgreement, graders: list[str], note: str) -> None:
-    """The paper's Figure 3, for some of the graders."""
+    """Draw these graders' confusion matrices, as in Figure 3 of Sampson et al. (2021)."""
     overall = agreement.overall
     accuracy = overall[(overall.statistic == "accuracy") & (overall.grader_b == REFERENCE)]
     shares = dict(zip(accuracy.grader_a, _with_intervals(accuracy, PERCENT), strict=True))
     if scored := [name for name in graders if name in shares]:
-        titles = [f"<b>{html.escape(name)}</b>  {shares[name]}" for name in scored]
+        titles = [f"<b>{_fitted_name(name)}</b><br>{shares[name]}" for name in scored]
         figure = _confusion_chart([agreement.matrices[name] for name in scored], titles)
-        show_figure(figure, title, f"{note}\n", figure.layout.height)  # A line for the titles.
+        show_figure(figure, title, f"{note}\n\n\n", figure.layout.height)  # Lines for the titles.
+
+
+def _fitted_name(name: str) -> str:
+    """Wrap a name onto at most two short lines. The tables give it whole."""
+    lines = textwrap.wrap(name, _NAME_WIDTH, max_lines=2, placeholder="…")
+    return "<br>".join(html.escape(line, quote=False) for line in lines)
 
 
 def _confusion_chart(matrices: Sequence[np.ndarray], titles: Sequence[str]) -> go.Figure:
-    """Counts against the reference, shaded by their share of its row: blue where they agree."""
+    """Draw counts against the reference, shaded by their share of a row: blue where they agree."""
     rows = -(-len(matrices) // _MATRICES_PER_ROW)
-    height_px = 80 + 240 * rows
+    height_px = 90 + 270 * rows
     figure = make_subplots(
-        rows, _MATRICES_PER_ROW, subplot_titles=titles, vertical_spacing=130 / height_px
+        rows, _MATRICES_PER_ROW, subplot_titles=titles, vertical_spacing=170 / height_px
     )
     labels = [str(category) for category in Category]
     for index, counts in enumerate(matrices):
@@ -105,7 +114,7 @@ def _confusion_chart(matrices: Sequence[np.ndarray], titles: Sequence[str]) -> g
 
 
 def score_table(scores: list[dict]) -> pd.DataFrame:
-    """An adaptation's old model against its new one, on the held-out subjects."""
+    """Set an adaptation's old model against its new one, on the held-out subjects."""
     rows = {
         GRADER_LABELS[Grader(score["grader"])]: {
             "Accuracy before": f"{score['old']:.1%}",
@@ -133,7 +142,7 @@ def curves_chart(grid: list[float], curves: list[list[float]], lape: LapeClassif
 
 
 def cutoff_table(lape: LapeClassifiers, report: dict) -> pd.DataFrame:
-    """Each classifier's categories as LAPE rises, with the cut-offs between them."""
+    """List each classifier's categories as LAPE rises, with the cut-offs between them."""
     rising = (1, 2, 3)
     line_cutoffs = sorted(lape.linear_cutoffs)
     line = rising if lape.linear_slope > 0 else rising[::-1]

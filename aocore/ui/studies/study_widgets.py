@@ -11,6 +11,7 @@ from aocore.services.studies.study_setup import StudyStatus
 from aocore.studies.reference import Basis
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import choose_id, download, link_to, showing_errors
+from aocore.wording import counted
 
 _DEFAULT_SAMPLE = 600
 _BASIS_LABELS = {
@@ -22,7 +23,7 @@ _BASIS_LABELS = {
 
 
 def choose_study(actor: Actor) -> int:
-    """The chosen study's id. With none, say what to do and end the page."""
+    """Return the chosen study's id. With none, say what to do and end the page."""
     names = study_setup.list_studies(actor)
     if not names:
         st.info("There is no grading study yet.")
@@ -32,7 +33,7 @@ def choose_study(actor: Actor) -> int:
 
 
 def new_study_form(actor: Actor) -> int | None:
-    """The id of the study, on the run that starts it."""
+    """Show the form, and return the study's id on the run that starts it."""
     visits = study_setup.gradable_visits(actor)
     if visits.empty:
         st.info("A study draws its windows from analysed visits, and there are none yet.")
@@ -77,8 +78,9 @@ def new_study_form(actor: Actor) -> int | None:
     )
     count = min(size, available) if sampled else available
     st.markdown(
-        f"**{count:,}** of {available:,} windows, from {visits.code[chosen].nunique()} subjects. "
-        f"Each grader gives {count + round(count * repeats / 100):,} grades."
+        f"**{count:,}** of {counted(available, 'window')}, "
+        f"from {counted(visits.code[chosen].nunique(), 'subject')}. "
+        f"Each grader gives {counted(count + round(count * repeats / 100), 'grade')}."
     )
     if st.button("Start the study", type="primary"):
         with showing_errors():
@@ -88,12 +90,29 @@ def new_study_form(actor: Actor) -> int | None:
 
 
 def study_progress(status: StudyStatus) -> None:
-    for column, (basis, label) in zip(st.columns(4), _BASIS_LABELS.items(), strict=True):
-        column.metric(label, f"{status.bases.get(basis, 0):,}", border=True)
+    if status.bases is None:
+        st.info("You are a masked grader here. How far the graders agree shows when you finish.")
+    else:
+        for column, (basis, label) in zip(st.columns(4), _BASIS_LABELS.items(), strict=True):
+            column.metric(label, f"{status.bases.get(basis, 0):,}", border=True)
     for grader in status.panel.itertuples():
         note = " (withdrawn)" if grader.withdrawn else ""
         text = f"{escape(grader.name)}{note}: {grader.done:,} of {grader.total:,}"
         st.progress(grader.done / max(grader.total, 1), text)
+
+
+def next_step(status: StudyStatus) -> None:
+    """Link to what this study needs next."""
+    study_id, bases = status.study.id, status.bases
+    if bases is None:
+        link_to("grade", "Next: grade your windows", study=study_id)
+    elif disputed := bases.get(Basis.DISPUTED):
+        link_to("adjudicate", f"Next: adjudicate {counted(disputed, 'window')}", study=study_id)
+    elif waiting := bases.get(Basis.WAITING):
+        who = "Add graders, or import their grades" if status.panel.empty else "The graders go on"
+        st.caption(f"Next: {counted(waiting, 'window')} still to be graded. {who}.")
+    else:
+        link_to("agreement", "Next: see the agreement", study=study_id)
 
 
 def graders_form(actor: Actor, status: StudyStatus) -> None:
@@ -101,7 +120,8 @@ def graders_form(actor: Actor, status: StudyStatus) -> None:
     with st.form(f"graders of {status.study.id} {panel.name.tolist()}", border=False):
         st.caption(
             "A window has a reference grade once every grader has graded it. Remove someone who "
-            "cannot finish: their grades are kept, but no longer count."
+            "cannot finish: their grades are kept, but no longer count. Adding someone makes the "
+            "unanimous windows wait for them."
         )
         names = st.multiselect(
             "Graders of this study",
@@ -118,7 +138,8 @@ def sheet_form(actor: Actor, status: StudyStatus) -> None:
     study_id = status.study.id
     st.markdown(
         "One row for each grade, with `grader` and `category`; the grader `reference` gives a "
-        "consensus. Name each window by `window`, from the sheet that comes with the pictures. "
+        "consensus, or corrects one. Name each window by `window`, from the sheet that comes "
+        "with the pictures. "
         f"Or name it by `{'`, `'.join(grade_sheets.PLACE_COLUMNS)}`, but only if it was cut "
         "around the same fovea: otherwise the grades are of other pixels."
     )
@@ -132,7 +153,16 @@ def sheet_form(actor: Actor, status: StudyStatus) -> None:
     if st.button("Import grades", disabled=sheet is None) and sheet:
         with showing_errors(), st.spinner("Importing"):
             done = grade_sheets.import_grades(actor, study_id, sheet.getvalue())
-            st.success(
-                f"Imported {done.added:,} grades. {done.already_there:,} were already there, "
-                f"and {done.empty_rows:,} rows had no category."
-            )
+            st.success(_describe_import(done))
+            for note in done.notes:
+                st.warning(escape(note))
+
+
+def _describe_import(done: grade_sheets.SheetImport) -> str:
+    others = {
+        "References corrected": done.corrected,
+        "Already there": done.already_there,
+        "Rows without a category": done.empty_rows,
+    }
+    counts = [f"{what}: {count:,}." for what, count in others.items() if count]
+    return " ".join([f"Imported {counted(done.added, 'grade')}.", *counts])

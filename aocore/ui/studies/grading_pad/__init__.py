@@ -8,6 +8,7 @@ import streamlit as st
 
 from aocore.quality.categories import Category
 from aocore.services.studies.grading import Answer, Deck
+from aocore.ui.common.text import escape
 
 _FOLDER = Path(__file__).parent
 # Streamlit fades what a slow rerun has yet to redraw, which would change a window's contrast.
@@ -23,7 +24,7 @@ CATEGORY_RULES = {
 def grading_pad(
     key: str,
     load: Callable[[], Deck | None],
-    save: Callable[[Sequence[Answer]], None],
+    save: Callable[[Sequence[Answer]], list[str]],
     finished: str,
 ) -> None:
     """Save what the browser has answered, then deal it the next cards."""
@@ -32,7 +33,8 @@ def grading_pad(
     answers = [Answer(**answer) for answer in outbox["answers"]]
     received = st.session_state.get(f"{key} received", [])
     if fresh := [answer for answer in answers if answer.id not in received]:
-        save(fresh)
+        for notice in dict.fromkeys(save(fresh)):
+            st.toast(escape(notice), duration="infinite")
     received = st.session_state[f"{key} received"] = [answer.id for answer in answers]
 
     deck = load()
