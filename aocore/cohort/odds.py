@@ -119,9 +119,9 @@ def _why_no_maximum(data: Trials, names: pd.Index) -> str:
             "the two outcomes, or when a factor decides the outcome within each subject."
         )
     return (
-        f"Separation: for some values of {name_involved(names, direction[1:])} the outcome is always "
-        "the same, so the odds ratio would be zero or infinite. Leave the factor out, or merge "
-        "levels."
+        f"Separation: for some values of {name_involved(names, direction[1:])} the outcome is "
+        "always the same, so the odds ratio would be zero or infinite. Leave the factor out, or "
+        "merge levels."
     )
 
 

@@ -87,7 +87,7 @@ def validate(data_dir: Path) -> list[ResultTable]:
     return [
         ResultTable(
             "The mixed model against lmerTest",
-            "A simulated trial, fitted here and in R. Gaps are shares of lmerTest's standard error.",
+            "A simulated trial, fitted here and in R. Gaps are shares of R's standard error.",
             gaps.rename(columns={"term": "Term"}),
         ),
         ResultTable(
