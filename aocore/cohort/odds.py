@@ -123,5 +123,3 @@ def _why_no_maximum(data: Trials, names: pd.Index) -> str:
         "always the same, so the odds ratio would be zero or infinite. Leave the factor out, or "
         "merge levels."
     )
-
-
