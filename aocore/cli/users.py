@@ -15,19 +15,37 @@ app.add_typer(commands, name="users")
 def add(name: str, role: Annotated[Role, typer.Option()]) -> None:
     """Add an account, and ask for its password. The first must be an administrator."""
     from aocore.services.auth import access, accounts
+    from aocore.store.database import DATABASE_NAME, data_folder
 
-    accounts.add_account(access.local_actor(), name, role, _ask_password())
-    typer.echo(f"Added {name} as {role}. The dashboard needs a login.")
+    folder = data_folder().resolve()
+    if not (folder / DATABASE_NAME).exists():
+        typer.echo(
+            f"There is no aocore data in {folder}, so this starts a new, empty data folder. "
+            "If aocore already runs here, as another system user or with another AOCORE_DATA, "
+            "press Ctrl+C: the account would not protect it.",
+            err=True,
+        )
+    password = _ask_password()
+    accounts.add_account(access.local_actor(), name, role, password)
+    typer.echo(f"Added {name} as {role}. The dashboard on {folder} needs a login.")
 
 
 @commands.command("list")
 def list_() -> None:
     """List the accounts and their roles."""
     from aocore.services.auth import access, accounts
+    from aocore.store.database import data_folder
+    from aocore.store.opening import NoStoreError
 
-    roles = accounts.list_accounts(access.local_actor())
-    lines = [f"{name}\t{role}" for name, role in roles.items()]
-    typer.echo("\n".join(lines) or "There are no accounts, so aocore serves this computer only.")
+    try:
+        roles = accounts.list_accounts(access.local_actor(create=False))
+    except NoStoreError as error:
+        typer.echo(f"There are no accounts. {error}")
+        return
+    for name, role in roles.items():
+        typer.echo(f"{name}\t{role}")
+    if not roles:
+        typer.echo(f"There are no accounts in {data_folder().resolve()}.")
 
 
 @commands.command()
@@ -35,7 +53,7 @@ def role(name: str, role: Role) -> None:
     """Change an account's role, and sign it out."""
     from aocore.services.auth import access, accounts
 
-    accounts.set_role(access.local_actor(), name, role)
+    accounts.set_role(access.local_actor(create=False), name, role)
     typer.echo(f"{name} is now {role}.")
 
 
@@ -44,7 +62,7 @@ def password(name: str) -> None:
     """Set a new password, and sign the account out."""
     from aocore.services.auth import access, accounts
 
-    accounts.reset_password(access.local_actor(), name, _ask_password())
+    accounts.reset_password(access.local_actor(create=False), name, _ask_password())
     typer.echo("The password is changed.")
 
 
@@ -52,11 +70,14 @@ def password(name: str) -> None:
 def remove(name: str) -> None:
     """Remove an account at once. Its grades and audit entries stay."""
     from aocore.services.auth import access, accounts
+    from aocore.store.erasure import finish_erasures
 
-    accounts.remove_account(access.local_actor(), name)
+    actor = access.local_actor(create=False)
+    accounts.remove_account(actor, name)
+    finish_erasures(actor.store)
     typer.echo(f"Removed {name}.")
 
 
 def _ask_password() -> str:
-    """Never an option, which would leave it in the shell's history."""
+    """Ask for a password twice. As an option, it would stay in the shell's history."""
     return typer.prompt("Password", hide_input=True, confirmation_prompt=True)

@@ -24,7 +24,6 @@ def migrate(store: Store) -> None:
             "untouched. Install that release or a later one."
         )
     if found is None and any(store.files):
-        # An empty database would refer to none of them, so they would all be swept away.
         raise StoreError(
             "The data folder holds images but has lost its database. "
             "Recover it with: aocore backup recover"
@@ -39,7 +38,7 @@ def migrate(store: Store) -> None:
 
 
 def _revisions() -> list[str]:
-    """Revisions are numbered in order, so the usual start needs no import of Alembic."""
+    """List the revisions by their numbers, so that the usual start need not import Alembic."""
     return sorted(path.name.partition("_")[0] for path in _DB_DIR.glob("versions/*.py"))
 
 
@@ -61,7 +60,7 @@ def _config(connection: Connection) -> Any:
 def _upgrade(store: Store, revision: str) -> None:
     from alembic import command
 
-    with store.engine.connect() as connection:
+    with store.sole_writer(), store.engine.connect() as connection:
         # SQLite alters a table by dropping it, which must not cascade.
         for statement in ("query_only = OFF", "journal_mode = WAL", "foreign_keys = OFF"):
             connection.exec_driver_sql(f"PRAGMA {statement}")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from aocore.store.tables import Setting
@@ -16,3 +17,7 @@ def get_setting(db: Session, key: str, default: Any = None) -> Any:
 
 def put_setting(db: Session, key: str, value: Any) -> None:
     db.merge(Setting(key=key, value=value))
+
+
+def delete_setting(db: Session, key: str) -> None:
+    db.execute(delete(Setting).filter_by(key=key))

@@ -47,7 +47,7 @@ def test_erasing_takes_append_only_grades_along(actor, store):
         left = {
             name for name, table in tables if db.scalar(select(func.count()).select_from(table))
         }
-    assert left == {"audit", "studies", "panelists"}
+    assert left == {"audit", "studies", "panelists", "removals", "settings"}
 
 
 def test_a_visit_moves_to_its_right_subject_eye_and_date(actor, store):
@@ -122,3 +122,17 @@ def test_a_group_keeps_its_first_spelling(actor):
     add_patient(actor, group="AMD")
     visit, _ = add_patient(actor, seed=1, names=OTHER, group="amd")
     assert subjects.get_visit(actor, visit.id).group == "AMD"
+
+
+def test_images_move_to_another_visit_with_their_grades(actor, store):
+    (former_id,) = add_visits(actor, 1, 4)
+    grade_all(actor, start_study(actor, [former_id], [actor.name]), lambda _: 3)
+    visit, _ = add_patient(actor, axial_length_mm=25)
+    moved = [image.id for image in images.visit_images(actor, former_id)]
+    records.move_images(actor, moved, visit.id)
+    records.erase(actor, Visit, former_id)
+    drain(store, workers=0)
+    assert {*moved} < {image.id for image in images.visit_images(actor, visit.id)}
+    assert len(rows(store, Grade)) == 4
+    assert analyses.stored_analysis(actor, moved[0]).scale_source == "bennett"
+    assert progress_of(actor).failures == ()

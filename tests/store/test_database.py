@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from filelock import Timeout
 from sqlalchemy import delete, text, update
 from sqlalchemy.exc import IntegrityError
 
@@ -37,7 +38,7 @@ def test_a_migration_backs_up_first_and_keeps_the_rows(tmp_path):
     old = Store(tmp_path)
     migrations._upgrade(old, "0001")
     with old.write() as db:
-        db.add(Subject())
+        db.execute(text("INSERT INTO subjects DEFAULT VALUES"))
     old.close()
     with closing(open_store(tmp_path)) as store:
         assert [subject.code for subject in rows(store, Subject)] == ["S0001"]
@@ -45,8 +46,6 @@ def test_a_migration_backs_up_first_and_keeps_the_rows(tmp_path):
             assert copy.execute("SELECT * FROM alembic_version, subjects").fetchall() == [
                 ("0001", 1, "S0001")
             ]
-        store.scrub()
-    assert list((tmp_path / MIGRATION_BACKUPS).iterdir()) == []
 
 
 def test_a_store_from_a_newer_release_is_refused_untouched(store):
@@ -119,6 +118,8 @@ def test_a_full_disk_under_the_files_leaves_no_part_of_one(store, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(StoreError, match="disk is full"), store.write():
         store.put_file(b"pixels")
+    assert [path.suffix for path in store.files] == [".unsaved"]
+    store.sweep()
     assert list(store.files) == []
 
 
@@ -132,3 +133,47 @@ def test_a_sweep_takes_only_the_stores_own_unused_files(actor, store):
     store.sweep()
     assert [path.name for path in store.files] == [image.sha256]
     assert stranger.exists()
+
+
+def test_a_file_whose_transaction_failed_is_swept(store):
+    def fail():
+        with store.write():
+            store.put_file(b"pixels")
+            raise StoreError("Something else went wrong.")
+
+    with pytest.raises(StoreError):
+        fail()
+    assert store.sweep()
+    assert list(store.files) == []
+
+
+def test_no_one_else_writes_until_a_commit_and_its_checkpoint_have_ended(store, monkeypatch):
+    """SQLite checkpoints inside `commit`, after it has let the next writer in."""
+    commit, could_write = store.engine.dialect.do_commit, []
+
+    def commit_and_try(connection):
+        commit(connection)
+        try:
+            with store.lock("write").acquire(blocking=False):
+                could_write.append(True)
+        except Timeout:
+            could_write.append(False)
+
+    monkeypatch.setattr(store.engine.dialect, "do_commit", commit_and_try)
+    with store.write() as db:
+        db.add(Subject())
+    assert could_write == [False]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not let an open file be replaced.")
+def test_a_command_that_outlives_its_database_saves_nothing_more(actor, store):
+    actor.record("started")
+    (store.folder / DATABASE_NAME).rename(store.folder / "moved")
+    with pytest.raises(StoreError, match="replaced or removed"):
+        actor.record("carried on")
+
+
+def test_a_files_folder_that_cannot_be_written_is_named(store):
+    store.files.folder.write_bytes(b"")  # Unlike a mode, this stops root too.
+    with pytest.raises(StoreError, match="files cannot be written to"), store.write():
+        store.put_file(b"pixels")

@@ -90,19 +90,20 @@ Result = TypeVar("Result")
 SERVICES: dict[Callable[..., Any], Permission] = {}
 
 
-def local_actor(folder: Path | None = None) -> Actor:
-    """Whoever runs a command on this computer."""
-    return Actor(open_store(folder), f"{getpass.getuser()} (command line)", Role.ADMINISTRATOR)
+def local_actor(folder: Path | None = None, *, create: bool = True) -> Actor:
+    """Return whoever runs a command here. Without `create`, a missing store is an error."""
+    store = open_store(folder, create=create)
+    return Actor(store, f"{getpass.getuser()} (command line)", Role.ADMINISTRATOR)
 
 
 def _with_study_code(db: Session, named: re.Match[str]) -> str:
-    """So that a search for a study code finds all that was done to that subject's visits."""
+    """Add a visit's study code, so that a search for the code finds all that was done to it."""
     code = db.scalar(select(Subject.code).join(Visit).where(Visit.id == int(named[1])))
     return f"{named[0]} ({code})" if code else named[0]
 
 
 def has_accounts(db: Session) -> bool:
-    """Once true it stays true, so removing accounts can never open the store to everyone."""
+    """Return whether an account was ever added. Removing accounts never ends the need to log in."""
     return db.scalar(select(Account.name).limit(1)) is not None
 
 
@@ -139,12 +140,12 @@ class _InTransaction:
 
 
 def reads(permission: Permission, audit: str | None = None) -> _InTransaction:
-    """A service that sees one consistent state of the store."""
+    """Declare a service that sees one consistent state of the store."""
     return _InTransaction(permission, audit, writing=False)
 
 
 def writes(permission: Permission, audit: str) -> _InTransaction:
-    """A service whose changes and audit entry are saved together or not at all."""
+    """Declare a service whose changes and audit entry are saved together or not at all."""
     return _InTransaction(permission, audit, writing=True)
 
 
@@ -154,7 +155,7 @@ def runs(
     [Callable[Concatenate[Actor, Arguments], Result]],
     Callable[Concatenate[Actor, Arguments], Result],
 ]:
-    """A service that takes long, and so opens short transactions of its own."""
+    """Declare a service that takes long, and so opens short transactions of its own."""
 
     def decorate(
         function: Callable[Concatenate[Actor, Arguments], Result],

@@ -26,8 +26,10 @@ from aocore.services.auth.access import (
     writes,
 )
 from aocore.store.database import Store
+from aocore.store.erasure import note_removals
 from aocore.store.site import get_setting, put_setting
 from aocore.store.tables import Account, Login, utc_now
+from aocore.store.upkeep_tables import RemovalKind
 
 SHORTEST_PASSWORD = 12
 LONGEST_NAME = 40
@@ -108,13 +110,22 @@ def reset_password(call: Call, name: str, password: str) -> None:
 
 @writes(Permission.MANAGE_ACCOUNTS, "removed an account")
 def remove_account(call: Call, name: str) -> None:
-    _sign_out_everywhere(call, name).password_hash = None
+    account = _sign_out_everywhere(call, name)
+    account.password_hash = None
     _require_an_administrator(call)
+    note_removals(call.db, RemovalKind.ACCOUNT, [account.name])
 
 
 def needs_login(store: Store) -> bool:
     with store.read() as db:
         return has_accounts(db)
+
+
+def lacks_administrator(store: Store) -> bool:
+    """Return whether a login is needed, but no administrator is left to manage the accounts."""
+    active = select(Account).where(Account.password_hash.is_not(None))
+    with store.read() as db:
+        return has_accounts(db) and db.scalar(active.filter_by(role=Role.ADMINISTRATOR)) is None
 
 
 def typed_twice(password: str, again: str) -> str:

@@ -26,11 +26,12 @@ class Confirmation:
     key: str
     question: str
     action: Callable[[], object]
-    done: str = ""
+    done: str | Callable[[Any], str] = ""
     type_to_confirm: str = ""
     then: Callable[[], None] | None = None
     token: str = field(default_factory=secrets.token_hex)
     is_used: bool = False
+    result: object = None
     error: Exception | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -41,7 +42,7 @@ class Confirmation:
                 return
             self.is_used = True
             try:
-                self.action()
+                self.result = self.action()
             except Exception as error:
                 self.error = error
 
@@ -52,7 +53,7 @@ def confirm_button(
     action: Callable[[], object],
     *,
     key: str,
-    done: str = "",
+    done: str | Callable[[Any], str] = "",
     type_to_confirm: str = "",
     then: Callable[[], None] | None = None,
     **button_options: Any,
@@ -61,8 +62,8 @@ def confirm_button(
 
     `question` is plain text that names the record. `action` is a service call with that record's
     id bound to it, as by `functools.partial`; it must not use Streamlit. After it succeeds, `then`
-    may change the session or the address, and `show_done` shows `done` on the next run.
-    This cannot stand inside a form or another dialog.
+    may change the session or the address, and `show_done` shows `done` on the next run. `done` may
+    be a function of what the action returned. This cannot stand inside a form or another dialog.
     """
     offered = Confirmation(key, question, action, done, type_to_confirm, then)
     # The callback keeps what this run drew. The button of a later record is another button.
@@ -112,8 +113,8 @@ def _report(asked: Confirmation) -> None:
     else:
         if asked.then:
             asked.then()
-        if asked.done:
-            st.session_state[_DONE] = asked.done
+        if done := asked.done(asked.result) if callable(asked.done) else asked.done:
+            st.session_state[_DONE] = done
         _close()
 
 

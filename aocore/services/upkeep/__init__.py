@@ -1,0 +1,1 @@
+"""Looking after the data folder: backups, repairs and unfinished clean-up."""
