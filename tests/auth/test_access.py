@@ -104,7 +104,7 @@ def test_a_study_code_finds_what_was_done_to_its_visits(actor):
     add_patient(actor, seed=1, age=50)
     found = audit.audit_entries(actor, "s0002 FACTORS", since=None, limit=10)
     assert found[["action", "about"]].to_numpy().tolist() == [
-        ["set patient factors", "visit 2 (S0002): age"]
+        ["set patient factors", "visit 2 (S0002): age from empty to 50"]
     ]
 
 
@@ -118,3 +118,18 @@ def test_seeing_an_identity_is_recorded_once_a_look_and_without_the_name(actor, 
         ("FAKE other", "S0001 on Subjects"),
     ]
     assert not planted_in(" ".join(entry.about for entry in entries))
+
+
+@pytest.mark.parametrize(
+    ("search", "expected"),
+    [
+        ("visit 1", ["visit 1: image 12"]),
+        ("IMAGE  1 visit", ["visit 12: image 1"]),
+        ("S1000", []),
+        ("müller", ["FAKE MÜLLER"]),
+    ],
+)
+def test_a_search_matches_whole_numbers_and_any_case(actor, search, expected):
+    for about in ("visit 1: image 12", "visit 12: image 1", "S10001", "FAKE MÜLLER"):
+        actor.record("did something", about)
+    assert audit.audit_entries(actor, search, since=None, limit=10)["about"].tolist() == expected

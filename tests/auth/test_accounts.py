@@ -92,7 +92,16 @@ def test_a_new_password_or_role_ends_earlier_logins(actor, store, admin):
     accounts.add_account(actor, "FAKE grader", Role.GRADER, PASSWORD)
     first = accounts.sign_in(store, "FAKE grader", PASSWORD, HERE)
     grader = accounts.browser_actor(store, first, "")
+    with pytest.raises(NotAllowedError, match="is wrong"):
+        accounts.change_own_password(grader, "a wrong guess", "another fake one", HERE)
+    with pytest.raises(InputError, match="12"):
+        accounts.change_own_password(grader, PASSWORD, "short", HERE)
     second = accounts.change_own_password(grader, PASSWORD, "another fake one", HERE)
+    assert [entry.action for entry in rows(store, AuditEntry) if entry.actor == grader.name] == [
+        "signed in",
+        "failed to change their password",
+        "changed their password",
+    ]
     assert accounts.browser_actor(store, first, "") is None
     assert accounts.browser_actor(store, second, "").role is Role.GRADER
     accounts.set_role(actor, "FAKE grader", Role.RESEARCHER)

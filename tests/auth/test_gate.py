@@ -81,8 +81,11 @@ def test_the_gate(clinic, actor):
     assert sign_in(clinic, Role.CLINICIAN).status_code == 403
     ask(clinic, "/login/end", "POST", cookie=cookies[Role.GRADER])
     assert ask(clinic, "/grade", cookie=cookies[Role.GRADER]).status_code == 401
+    mistyped = {"old": PASSWORD, "new": "another fake one", "again": "another fake ome"}
+    refused = ask(clinic, "/login/password", "POST", mistyped, cookies[Role.RESEARCHER])
+    assert "passwords differ" in refused.text
     for old, status in (("a wrong guess", 403), (PASSWORD, 303)):
-        form = {"old": old, "new": "another fake one"}
+        form = {"old": old, "new": "another fake one", "again": "another fake one"}
         changed = ask(clinic, "/login/password", "POST", form, cookies[Role.RESEARCHER])
         assert changed.status_code == status
     assert sign_in(clinic, Role.RESEARCHER).status_code == 403

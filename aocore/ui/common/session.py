@@ -25,7 +25,7 @@ def served_store() -> Store:
 
 
 def login_cookie() -> str:
-    """Its name is the store's own, since browsers share cookies between ports."""
+    """Return a cookie name of this store's own, since browsers share cookies between ports."""
     return f"aocore-{hashlib.sha256(bytes(served_store().folder)).hexdigest()[:8]}"
 
 

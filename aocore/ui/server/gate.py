@@ -12,12 +12,14 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.status import WS_1008_POLICY_VIOLATION
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from aocore.errors import StoreError
+from aocore.errors import AocoreError, StoreError
 from aocore.services.auth.access import Actor
 from aocore.services.auth.accounts import needs_login
+from aocore.services.auth.guests import is_open_to_guests
 from aocore.ui.common.navigation import PAGES
 from aocore.ui.common.session import actor_of, served_store
-from aocore.ui.server.login import LOGIN_PATH
+from aocore.ui.server import owner
+from aocore.ui.server.login import LOGIN_PATH, refusal_page
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -63,12 +65,12 @@ class Gate:
             return await (refusal or self.app)(scope, receive, send_with_headers)
         if refusal:
             return await send(_CLOSE)
-        return await self._while_signed_in(connection.state.actor, scope, receive, send)
+        return await self._while_admitted(connection, scope, receive, send)
 
-    async def _while_signed_in(
-        self, actor: Actor, scope: Scope, receive: Receive, send: Send
+    async def _while_admitted(
+        self, connection: HTTPConnection, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        """Run a WebSocket, and close it when its login ends."""
+        """Run a WebSocket, and close it when its login ends or the demo stops taking guests."""
         is_closed = False
 
         async def send_until_closed(message: Message) -> None:
@@ -77,8 +79,8 @@ class Gate:
 
         async def watch() -> None:
             nonlocal is_closed
-            with suppress(StoreError):
-                while await run_in_threadpool(actor.is_signed_in):
+            with suppress(AocoreError):
+                while await run_in_threadpool(_is_still_admitted, connection):
                     await anyio.sleep(_RECHECK_S)
             is_closed = True
             with suppress(OSError):  # The browser has left already.
@@ -88,6 +90,11 @@ class Gate:
             tasks.start_soon(watch)
             await self.app(scope, receive, send_until_closed)
             tasks.cancel_scope.cancel()
+
+
+def _is_still_admitted(connection: HTTPConnection) -> bool:
+    actor: Actor = connection.state.actor
+    return actor.is_signed_in() and (not connection.state.is_guest or is_open_to_guests(actor))
 
 
 def _refusal(connection: HTTPConnection) -> Response | None:
@@ -104,6 +111,13 @@ def _refusal(connection: HTTPConnection) -> Response | None:
             if url.scheme not in ("https", "wss"):
                 return PlainTextResponse("Over a network, aocore is served by https only.", 403)
         connection.state.actor = actor = actor_of(connection.cookies)
+        connection.state.is_guest = False
+        if actor is not None and actor.login is None:
+            if accepted := owner.accept_key(connection):
+                return accepted
+            connection.state.is_guest = not owner.is_owner(connection)
+            if connection.state.is_guest and not is_open_to_guests(actor):
+                return refusal_page()
     except StoreError as error:
         return PlainTextResponse(str(error), 503)
     path = connection.scope["path"]

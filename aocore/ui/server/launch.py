@@ -46,7 +46,8 @@ def serve(
     elif open_browser:
         threading.Thread(target=_open_when_up, args=(address, port), daemon=True).start()
     url = f"{'https' if tls else 'http'}://{hosts[0] if hosts and tls else 'localhost'}:{port}"
-    print(f"Starting aocore at {url}. Stop it with Ctrl+C.", flush=True)
+    print(f"Starting aocore at {url}. Stop it with Ctrl+C.")
+    print(f"The data folder is {served_store().folder}", flush=True)
     cli.main(["run", str(BUNDLE_DIR / "app.py"), *options], standalone_mode=False)
 
 

@@ -19,18 +19,27 @@ _PROFILE_KEPT_S = 365 * 24 * 3600
 
 
 def _show(request: Request, error: AocoreError | None = None) -> Response:
-    page = _template().render(
-        logo=(ASSETS_DIR / "logo.svg").read_text(),
+    page = _render(
         needs_login=accounts.needs_login(served_store()),
         actor=request.state.actor,
         error=error,
+        password_changed="changed" in request.query_params,
     )
     return HTMLResponse(page, status_code=403 if error else 200)
 
 
+def refusal_page() -> Response:
+    """Tell another user of this computer that they may not come in, and what to do."""
+    return HTMLResponse(_render(is_refused=True), status_code=403)
+
+
+def _render(**values: object) -> str:
+    return _template().render(logo=(ASSETS_DIR / "logo.svg").read_text("utf-8"), **values)
+
+
 @cache
 def _template() -> Template:
-    return Template((ASSETS_DIR / "login.html").read_text(), autoescape=True)
+    return Template((ASSETS_DIR / "login.html").read_text("utf-8"), autoescape=True)
 
 
 async def _submit(request: Request) -> Response:
@@ -45,15 +54,16 @@ def _accept(request: Request, form: dict[str, str]) -> Response:
     store = served_store()
     name, password, old, new = (form.get(key, "") for key in ("name", "password", "old", "new"))
     address = request.client.host if request.client else ""
+    # Whatever `next` holds, one slash before it keeps the browser on this server.
+    target = "/" + request.query_params.get("next", "").lstrip("/\\")
     if not accounts.needs_login(store):
         cookie, value = PROFILE_COOKIE, quote(accounts.choose_profile(store, name))
     elif request.url.path == LOGIN_PATH:
         cookie, value = login_cookie(), accounts.sign_in(store, name, password, address)
     else:
-        actor = request.state.actor
+        actor, new = request.state.actor, accounts.typed_twice(new, form.get("again", ""))
         cookie, value = login_cookie(), accounts.change_own_password(actor, old, new, address)
-    # Whatever `next` holds, one slash before it keeps the browser on this server.
-    target = "/" + request.query_params.get("next", "").lstrip("/\\")
+        target = f"{LOGIN_PATH}?changed"
     response = RedirectResponse(target, status_code=303)
     response.set_cookie(
         cookie,

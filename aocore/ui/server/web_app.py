@@ -4,6 +4,7 @@ import asyncio
 import gc
 import importlib
 import logging
+import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,7 +20,7 @@ from aocore.services.jobs.workers import serving
 from aocore.store.database import Store
 from aocore.ui.common.session import served_store
 from aocore.ui.common.viewer import tiles
-from aocore.ui.server import login
+from aocore.ui.server import login, owner
 from aocore.ui.server.gate import Gate, is_local
 
 ROUTES = [*login.ROUTES, *tiles.ROUTES]
@@ -36,7 +37,7 @@ _RARELY_USED = ("reports.visit", "restoration.lazareva", "restoration.forest", "
 
 
 def middleware() -> list[Middleware]:
-    """The guards for the configured address. An unsafe one ends the process here."""
+    """Return the guards for the configured address. An unsafe one ends the process here."""
     address, hosts, certificate = (
         st.get_option(f"server.{name}") for name in ("address", "allowedHosts", "sslCertFile")
     )
@@ -76,10 +77,19 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     _load(_VIEWS)
     gc.freeze()  # Later collections then skip the libraries' own objects.
     threading.Thread(target=_load, args=[_RARELY_USED], daemon=True).start()
+    _print_link_with_key()
     collecting = asyncio.create_task(_collect_garbage())
     with serving(served_store()):
         yield
     collecting.cancel()
+
+
+def _print_link_with_key() -> None:
+    if not needs_login(served_store()):
+        scheme = "https" if st.get_option("server.sslCertFile") else "http"
+        link = owner.link_with_key(f"{scheme}://localhost:{st.get_option('server.port')}")
+        print(f"If you are refused, as through a tunnel, open {link} and keep it to yourself.")
+        sys.stdout.flush()
 
 
 def _load(modules: tuple[str, ...]) -> None:
@@ -88,7 +98,7 @@ def _load(modules: tuple[str, ...]) -> None:
 
 
 async def _collect_garbage() -> None:
-    """A page's variables form cycles that hold whole images, too few objects to prompt Python."""
+    """Free the cycles of pages' variables, which hold images but are too few to prompt Python."""
     while True:
         await asyncio.sleep(_COLLECT_EVERY_S)
         gc.collect()

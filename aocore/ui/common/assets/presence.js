@@ -11,6 +11,6 @@ export default function () {
     const method = active ? "POST" : "GET";
     active = false;
     const response = await fetch("/login/presence", { method }).catch(() => null);
-    if (response?.status === 401) location.reload();
+    if ([401, 403].includes(response?.status)) location.reload();
   }, 3000);
 }
