@@ -26,6 +26,7 @@ DECLARING_MODULES = (
     "aocore.services.check.watcher",
     "aocore.services.studies.study_windows",
     "aocore.services.studies.site_models",
+    "aocore.services.upkeep.backups",
     "aocore.services.demo",
 )
 JobFunction = TypeVar("JobFunction", bound=Callable[..., Any])

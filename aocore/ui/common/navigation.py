@@ -46,6 +46,7 @@ PAGES = (
     Page("Grading", "adapt", "Adapt", Permission.ADAPT),
     Page("Methods", "methods", "Methods", Permission.VIEW_RESULTS),
     Page("Administration", "accounts", "Accounts", Permission.MANAGE_ACCOUNTS),
+    Page("Administration", "backups", "Backups", Permission.CONFIGURE),
     Page("Administration", "audit", "Audit trail", Permission.VIEW_AUDIT),
 )
 PAGE_BY_NAME = {page.name: page for page in PAGES}
