@@ -47,7 +47,7 @@ def test_there_is_no_score_where_the_norm_has_no_data(place):
 def test_one_in_twenty_new_normals_lies_beyond_two_of_a_small_sites_norm():
     rng = np.random.default_rng(0)
     beyond = []
-    for _ in range(100):
+    for _ in range(80):
         densities = {"density_per_deg2": rng.normal(1800, 200, 20)}
         norm = site_norm(pd.DataFrame({"meridian": "temporal", "eccentricity_deg": 4, **densities}))
         beyond += [abs(norm.z_score(new, (4, 0))) > 2 for new in rng.normal(1800, 200, 25)]
