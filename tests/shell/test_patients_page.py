@@ -57,3 +57,9 @@ def test_from_an_empty_store_to_a_patients_visit_and_back(actor, store, browse):
     assert f"visit={visit.id}" in page.url
     page.go_back()
     expect(page).to_have_title("Patients")
+
+    page.goto("/visit?visit=999")
+    expect(page.get_by_text("That visit is no longer here")).to_be_visible()
+    settle(page)
+    assert "S000" not in page.get_by_test_id("stMain").inner_text()
+    assert page.url.endswith("visit=999")

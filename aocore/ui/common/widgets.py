@@ -76,20 +76,26 @@ def job_progress(
 
 
 def choose_id(label: str, labels: dict[int, str], name: str, **options: Any) -> int:
-    """Choose a record. The choice is kept in the address as `?name=id`, and across pages."""
+    """Choose a record. The choice is kept in the address as `?name=id`, and across pages.
+
+    If the address names a record that is gone, the page stops here rather than show another.
+    """
     key = f"chosen {name}"
-    asked = st.query_params.get(name, "")
-    if asked and asked not in map(str, labels):
-        st.warning(f"That {name} is no longer here: it has been erased or merged.")
-    wanted = asked or st.session_state.get(f"last {name}")
-    st.session_state[key] = next((i for i in labels if str(i) == wanted), next(iter(labels)))
+    by_text = {str(record_id): record_id for record_id in labels}
+    last_or_first = by_text.get(st.session_state.get(f"last {name}", ""), next(iter(labels)))
+    asked = st.query_params.get(name)
+    st.session_state[key] = by_text.get(asked) if asked else last_or_first
 
     def remember() -> None:
-        st.query_params[name] = st.session_state[f"last {name}"] = str(st.session_state[key])
+        if st.session_state[key] is not None:
+            st.query_params[name] = st.session_state[f"last {name}"] = str(st.session_state[key])
 
     chosen = st.selectbox(
         label, list(labels), format_func=labels.__getitem__, key=key, on_change=remember, **options
     )
+    if chosen is None:
+        st.warning(f"That {name} is no longer here: it has been erased or merged. Choose another.")
+        st.stop()
     remember()
     return chosen
 

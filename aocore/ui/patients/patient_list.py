@@ -11,7 +11,7 @@ from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import link_to
 from aocore.wording import counted
 
-_ROWS_PER_PAGE = 10
+_ROWS_PER_PAGE = 15
 _COLUMN_WIDTHS = (5, 2.2, 2.2, 3.2)
 # Every other need is met on the Visit page.
 _MET_IN_THE_RECORD = (Need.PATIENT, Need.IMAGE, Need.AXIAL_LENGTH)

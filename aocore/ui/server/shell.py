@@ -19,7 +19,8 @@ _STYLE = """<style>
 [data-testid=stHeader] { background: none; pointer-events: none }
 [data-testid=stHeader] button { pointer-events: auto }
 [data-testid=stElementContainer]:has(.banner) { position: absolute }
-.st-key-steps { border-bottom: 1px solid #E3E5E8 }
+.st-key-steps { border-bottom: 1px solid #E3E5E8; padding-bottom: 5px }
+.st-key-patients [data-testid=stCaptionContainer] { padding-left: 0.5rem }
 .st-key-patients .stHorizontalBlock { border-bottom: 1px solid #E3E5E8; padding: 0.3rem 0 }
 .st-key-steps a { border-radius: 0; background: none; margin: 0; padding-block: 0.2rem }
 .banner {
