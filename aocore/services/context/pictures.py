@@ -62,7 +62,7 @@ def remove_picture(actor: Actor, picture_id: int) -> None:
     """Remove a picture and its file for good. A fovea or regions that came from it stay."""
     _delete_picture(actor, picture_id)
     clear_caches()
-    actor.store.scrub()
+    actor.store.sweep()
 
 
 @reads(Permission.VIEW_IDENTITY)
