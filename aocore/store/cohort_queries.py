@@ -38,7 +38,7 @@ def visits(db: Session) -> pd.DataFrame:
         .outerjoin(Montage)
         .order_by(Subject.id.nulls_last(), Visit.date, Visit.eye, Visit.id)
     )
-    table = _frame(db, query)
+    table = typed_frame(db, query)
     days = table.visit_date - table.groupby("subject").visit_date.transform("min")
     return table.assign(
         days_since_first_visit=days.dt.days.astype("Int64"),
@@ -63,7 +63,7 @@ def images(db: Session) -> pd.DataFrame:
         .where(Image.visit_id.is_not(None))
         .order_by(Image.id)
     )
-    return _frame(db, query)
+    return typed_frame(db, query)
 
 
 def protocol_windows(
@@ -79,7 +79,7 @@ def protocol_windows(
         .filter_by(**equal)
         .where(table.c.visit_id.in_(ids))
     )
-    return _frame(db, query)
+    return typed_frame(db, query)
 
 
 def window_models(db: Session) -> dict[str, str]:
@@ -88,7 +88,7 @@ def window_models(db: Session) -> dict[str, str]:
     return {sha256: str(name) for sha256, name in db.execute(query) if sha256}
 
 
-def _frame(db: Session, query: Select) -> pd.DataFrame:
+def typed_frame(db: Session, query: Select) -> pd.DataFrame:
     """Columns take their type from the schema, so an empty one behaves like any other."""
     dtypes = {c.name: _DTYPES.get(str(c.type), "str") for c in query.selected_columns}
     # The driver's own rows are several times quicker to fetch than SQLAlchemy's.
