@@ -34,7 +34,12 @@ NOT_JUDGED_COLOUR = ORANGE
 CONE_MARK_COLOUR = GREEN
 # Thin marks on the retina: where things are, and "look here".
 FOVEA_COLOUR = REGION_COLOUR = "#FFFFFF"
-LANDMARK_COLOUR = VERMILION
+LANDMARK_COLOUR = CHOSEN_COLOUR = VERMILION
+# Change between visits, and the range of healthy eyes behind a chart.
+LOWER_COLOUR = "#B2182B"
+HIGHER_COLOUR = "#00C2C7"
+STEADY_COLOUR = "#F2F2F2"
+NORM_BAND_COLOUR = "rgba(120, 135, 150, 0.22)"
 # The operator's banners, which carry white text.
 CHECK_COLOURS = {
     "keep": BLUE,
