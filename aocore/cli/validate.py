@@ -10,11 +10,13 @@ import typer
 from aocore.errors import InputError
 
 app = typer.Typer()
+_DATA_FOLDERS = ("rtx1", "flood", "floodlike", "hard", "repeats", "confocal", "tiles", "reference")
 
 
 class Area(StrEnum):
     """Each names a module of `aocore.validation`, and its page under docs/validation."""
 
+    COUNTS = "counts"
     GRADERS = "graders"
     CONES = "cones"
     SIMULATOR = "simulator"
@@ -39,7 +41,7 @@ def validate(
     """Recompute every accuracy figure in the docs, and print them as Markdown."""
     from aocore.validation.table import markdown_page
 
-    for folder in ("rtx1", "flood", "floodlike", "confocal", "tiles", "reference"):
+    for folder in _DATA_FOLDERS:
         if not (data / folder).is_dir():
             raise InputError(f"The data folder has no {folder}/ folder. See docs/validation.md.")
     for area in only or Area:
