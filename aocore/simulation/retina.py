@@ -19,6 +19,7 @@ _LARGEST_RASTER_PX = 1536
 _MARGIN_UM = 12.0
 _AVASCULAR_RADIUS_UM = 450.0
 _ROD_PITCH_UM = 2.9
+_BRIGHTEST_ROD = 1.2
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,13 @@ class Appearance:
     widest_cone_um: float = 11.0  # At a wider pitch, cones move apart but grow no wider.
     spot_spread: float = 0.08
     reflectance_spread: float = 0.3  # SD of the logarithm
+    bright_share: float = 0.0  # of cones that far outshine the others
     dim_share: float = 0.0  # of cones that guide little light today
     split_share: float = 0.0  # of cones that show two lobes or a ring, as wide cones do
     dark_ring: float = 0.0  # around each spot, from interference
     halo: float = 0.0  # light scattered around each spot, over the spot's own
     halo_um: float = 3.0
-    rod_brightness: float = 0.0  # the peak of a median rod, where there is room for one
+    rod_brightness: float = 0.0  # the peak of a mean rod, where there is room for one
     rod_sigma_um: float = 1.0
     floor: str = "speckle"  # between cones: speckle, ripples, fibres or clouds
     floor_sd: float = 0.04
@@ -198,9 +200,10 @@ def grow_retina(
     width_um = np.minimum(pitch_um_at(cones_um), appearance.widest_cone_um)
     sigma_um = appearance.spot_width * width_um * np.exp(0.04 * spread)
     reflectance = np.exp(appearance.reflectance_spread * spread)
-    if appearance.dim_share:
-        reflectance *= np.where(
-            rng.random(count) < appearance.dim_share, rng.uniform(0.2, 0.6, count), 1
+    for share, factors in ((appearance.bright_share, (1.5, 3)), (appearance.dim_share, (0.2, 0.6))):
+        if share:
+            reflectance *= np.where(
+            rng.random(count) < share, rng.uniform(*factors, count), 1
         )
     rods_um, rod_reflectance = _rods(rng, appearance, origin_um, far_um, cones_um, width_um)
     light = raster(lit * (1 - lesion))
@@ -250,10 +253,10 @@ def _rods(
     rods_um = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
     rods_um += _ROD_PITCH_UM * rng.uniform(-0.45, 0.45, rods_um.shape)
     distance_um, nearest = cKDTree(cones_um).query(rods_um)
-    rods_um = rods_um[distance_um > 0.42 * cone_width_um[nearest]]
-    return rods_um, appearance.rod_brightness * rng.lognormal(
-        0, rng.uniform(0.35, 0.75), len(rods_um)
-    )
+    rods_um = rods_um[distance_um > 0.45 * cone_width_um[nearest]]
+    # Most rods are dark, and a few are as bright as a dim cone.
+    reflectance = rng.gamma(shape := rng.uniform(0.3, 1.6), 1 / shape, len(rods_um))
+    return rods_um, np.minimum(appearance.rod_brightness * reflectance, _BRIGHTEST_ROD)
 
 
 def _lesion_map(

@@ -15,11 +15,11 @@ _FLOORS = ("speckle", "ripples", "fibres", "clouds")
 # "veiled" is a mosaic under texture about as strong as its cones; "foveal" is too fine to resolve.
 PATCH_KINDS = {
     "healthy": 0.38,
-    "sparse": 0.19,
+    "sparse": 0.21,
     "wide": 0.11,
-    "lesion": 0.09,
+    "lesion": 0.08,
     "vessel": 0.06,
-    "coneless": 0.08,
+    "coneless": 0.07,
     "veiled": 0.02,
     "foveal": 0.07,
 }
@@ -116,37 +116,40 @@ def _random_appearance(rng: np.random.Generator, kind: str, pitch_um: float) -> 
     if textured:
         floor_sd = _log_uniform(rng, 0.01 if kind == "coneless" else 0.2, 0.8)
     # Away from the fovea cones are wide enough to guide several modes, and rods lie between them.
-    peripheral = pitch_um > 7.5 and rng.random() < (0.15 if kind in ("wide", "sparse") else 0.55)
+    peripheral = pitch_um > 7.8 and rng.random() < (0.12 if kind in ("wide", "sparse") else 0.55)
+    spot_width = rng.uniform(0.14, 0.23) if peripheral else rng.triangular(0.15, 0.26, 0.31)
+    # Brightness is in units of a cone's peak, and a narrow spot of the same light peaks higher.
+    backdrop = min(1, spot_width / 0.25) ** 2
+    disordered = rng.random() < 0.12
     return Appearance(
-        grain_um=pitch_um * rng.uniform(3, 8),
-        jitter=rng.triangular(0.04, 0.08, 0.15)
-        if peripheral
-        else rng.triangular(0.03, 0.055, 0.14),
+        grain_um=pitch_um * (rng.uniform(1.3, 3) if disordered else rng.uniform(3, 8)),
+        jitter=rng.uniform(0.08, 0.16) if disordered else rng.triangular(0.03, 0.055, 0.12),
         stretch=np.exp(rng.normal(0, 0.05)),
         lost_share=rng.uniform(0.1, 0.9) if kind == "sparse" else 0.0,
         loss_patchiness=sometimes(0.3 * (kind == "sparse"), rng.uniform(0.3, 2)),
-        spot_width=rng.uniform(0.13, 0.23) if peripheral else rng.triangular(0.15, 0.26, 0.31),
+        spot_width=spot_width,
         widest_cone_um=rng.uniform(5.5, 11) if kind == "wide" else rng.uniform(9, 12),
         spot_spread=rng.uniform(0.03, 0.18 if peripheral else 0.12),
-        reflectance_spread=rng.triangular(0.12, 0.45, 0.7),
+        reflectance_spread=rng.triangular(0.12, 0.42, 0.66),
+        bright_share=sometimes(0.6, rng.uniform(0, 0.06)),
         dim_share=sometimes(0.4, rng.uniform(0, 0.08)),
-        split_share=sometimes(0.75 * peripheral, rng.uniform(0.1, 0.9)),
+        split_share=sometimes(0.4 * peripheral, rng.uniform(0.05, 0.6)),
         dark_ring=sometimes(0.35, rng.uniform(-0.04, 0.12)),
         halo=sometimes(0.3, rng.uniform(0, 1)),
         halo_um=rng.uniform(1.5, 5),
-        rod_brightness=sometimes(0.85 * peripheral, rng.uniform(0.04, 0.36)),
-        rod_sigma_um=rng.uniform(0.9, 1.4),
+        rod_brightness=sometimes(0.85 * peripheral, rng.uniform(0.03, 0.42)),
+        rod_sigma_um=rng.uniform(0.9, 1.5),
         floor=str(
             rng.choice(_FLOORS, p=[0.25, 0.2, 0.2, 0.35] if textured else [0.45, 0.15, 0.1, 0.3])
         ),
-        floor_sd=floor_sd,
+        floor_sd=backdrop * floor_sd,
         floor_grain_um=rng.uniform(0.9, 2.6),
-        mottle=rng.triangular(0.02, 0.08, 0.4),
+        mottle=0.03 * 13 ** rng.random(),
         mottle_slope=rng.uniform(1.6, 2.8),
-        blotch_sd=sometimes(0.18, _log_uniform(rng, 0.15, 1.4)),
+        blotch_sd=backdrop * sometimes(0.16, _log_uniform(rng, 0.15, 1.4)),
         blotch_um=rng.uniform(2.2, 7),
-        haze_mean=_log_uniform(rng, 0.15, 2.5),
-        haze_sd=0.025 * 22 ** rng.beta(1.8, 1.8),
+        haze_mean=backdrop * _log_uniform(rng, 0.15, 2.5),
+        haze_sd=backdrop * 0.025 * 22 ** rng.beta(1.8, 1.8),
         haze_slope=rng.uniform(1.3, 2.4),
         lesion_brightness=rng.uniform(0, 0.6),
         lesion_smoothness=sometimes(0.3, rng.uniform(0, 0.9)),

@@ -10,7 +10,7 @@ from torch.nn import functional
 from aocore.restoration.network import MODEL_NAME
 from aocore.training.blur_architecture import BlurNetwork, Spectra, Spectrum
 from aocore.training.blur_samples import Bank, Batch
-from aocore.training.export import export_onnx
+from aocore.training.export import export_onnx, load_layers
 from aocore.training.loop import fit
 
 _SCENES = 5000
@@ -21,17 +21,21 @@ _INNER = np.s_[..., 5:-5, 5:-5]
 
 
 def train(out_dir: Path, seed: int) -> None:
+    """Train the network, starting from the weights of a blur.onnx in `out_dir` if there is one."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     bank = Bank.simulate(rng, _SCENES, _PSFS)
     network = BlurNetwork(bank.draw(rng, 1500).psfs)
+    path = out_dir / f"{MODEL_NAME}.onnx"
+    if path.exists():
+        load_layers(network, path)
 
     def batch_loss(step_rng: np.random.Generator) -> Tensor:
         return loss_terms(network, bank.draw(step_rng, _BATCH)).sum()
 
     fit(network, batch_loss, _STEPS, seed, out_dir / f"{MODEL_NAME}.checkpoint", learning_rate=0.01)
     examples = [torch.tensor(bank.draw(rng, 8).observed)]
-    export_onnx(network, examples, out_dir / f"{MODEL_NAME}.onnx")
+    export_onnx(network, examples, path)
 
 
 def loss_terms(network: BlurNetwork, batch: Batch) -> Tensor:

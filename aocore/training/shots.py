@@ -14,6 +14,7 @@ from aocore.simulation.variety import Patch, random_camera, random_patch
 from aocore.training.labels import LEAST_VISIBILITY, cone_mass, label_cells
 
 EXPORT_SCALE = Scale(EXPORT_UM_PER_PX)
+_NOISY = 0.06
 _RTX1_APPEARANCE: dict[str, Any] = {
     "spot_width": 0.2,
     "reflectance_spread": 0.25,
@@ -61,6 +62,9 @@ def random_shots(
         patch = random_patch(rng)
         for _ in range(shots_each):
             camera = _camera_of_any_quality(rng)
+            if patch.kind in ("sparse", "wide") and camera.noise > _NOISY and rng.random() < 0.6:
+                # Noise hides dim cones. Were loss as common there, every noisy count would run low.
+                camera = _camera_of_any_quality(rng)
             if camera.psf is not None and rng.random() < 0.2:
                 # Real exports have more power at the cones' frequency than the optics pass.
                 camera = replace(
@@ -110,7 +114,7 @@ def graded_crops(
 
 def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
     match rng.choice(
-        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.08, 0.46, 0.23, 0.11, 0.12]
+        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.08, 0.44, 0.22, 0.1, 0.16]
     ):
         case "scanning":
             return random_camera(rng, None)
@@ -120,4 +124,4 @@ def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
             return random_camera(rng, rng.uniform(0.1, 0.19))
         case "blurred":
             return random_camera(rng, rng.triangular(0.17, 0.2, 0.55))
-    return random_camera(rng, rng.uniform(0.02, 0.12), noise=0.06 * 12 ** rng.beta(1, 1.8))
+    return random_camera(rng, rng.uniform(0.02, 0.12), noise=_NOISY * 12 ** rng.beta(1, 1.8))

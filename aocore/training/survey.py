@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch.nn import functional
 
 from aocore.quality.causes import WINDOW_CELLS
 from aocore.quality.network import CELL_PX, CHANNEL_SPLITS
 from aocore.quality.survey import SURVEY_FILE
-from aocore.training.export import export_onnx
+from aocore.training.export import export_onnx, load_layers
 from aocore.training.labels import LEAST_VISIBILITY
 from aocore.training.loop import fit
 from aocore.training.survey_examples import ExamplePool
@@ -38,15 +37,6 @@ def train(out_dir: Path, seed: int) -> None:
 
     fit(network, step_loss, STEPS, seed, out_dir / "survey.checkpoint", LEARNING_RATE)
     export(network, out_dir / SURVEY_FILE)
-
-
-def load_layers(network: SurveyNet, path: Path) -> None:
-    """Copy each layer of an exported network that has the same name and shape in this one."""
-    state = network.state_dict()
-    for stored in onnx.load(path).graph.initializer:
-        name = stored.name.replace("weight_bias", "bias")  # as the exporter names a folded bias
-        if name in state and tuple(stored.dims) == state[name].shape:
-            state[name].copy_(torch.tensor(onnx.numpy_helper.to_array(stored)))
 
 
 def export(network: SurveyNet, path: Path) -> None:
@@ -81,8 +71,8 @@ def loss_terms(
     return torch.stack(
         [
             12 * mark_loss,
-            0.25 * count_loss,
-            0.25 * interval_loss,
+            0.8 * count_loss,
+            0.4 * interval_loss,
             1.0 * visibility_loss,
             0.5 * content_loss,
             0.4 * camera_loss,
