@@ -25,9 +25,9 @@ _POOR_TRANSFER = 0.3
 _POOR_NOISE = 0.08
 
 
-def judge_windows(maps: NetworkMaps, periodic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return, for the window centred on each cell, whether it can be counted and the code of the
-    likeliest cause of any trouble. `periodic` marks the cells that are no retina at all."""
+    likeliest cause of any trouble. Where the image is `implausible`, nothing is counted."""
     area = np.maximum(_window_sums(maps.covered_share), 1e-3)
     no_cones, vessel, too_fine, transfer, noise = (
         _window_sums(values * maps.covered_share) / area
@@ -36,7 +36,7 @@ def judge_windows(maps: NetworkMaps, periodic: np.ndarray) -> tuple[np.ndarray, 
     count = _window_sums(cell_sums(maps.mass))
     sd = count_sd(count, _window_sums(maps.own_variance), _window_sums(maps.shared_error))
     in_shadow = vessel > _MOST_VESSEL
-    countable = is_narrow_enough(count, sd) & ~in_shadow & ~periodic
+    countable = is_narrow_enough(count, sd) & ~in_shadow & ~implausible
     countable &= (no_cones < _MOSTLY) & (too_fine < _MOST_TOO_FINE)
 
     blind = ~countable & ~in_shadow & (maps.covered_share > 0)
@@ -50,13 +50,13 @@ def judge_windows(maps: NetworkMaps, periodic: np.ndarray) -> tuple[np.ndarray, 
     blur_excess, noise_excess = _POOR_TRANSFER / (transfer + 1e-3), noise / _POOR_NOISE
     cases = {
         WindowStatus.VESSEL: in_shadow & (vessel > no_cones / 2),
-        WindowStatus.NO_CONES: np.where(countable, no_cones > _SOME, bare) & ~periodic,
+        WindowStatus.NO_CONES: np.where(countable, no_cones > _SOME, bare) & ~implausible,
         WindowStatus.TOO_FINE: (too_fine > _MOST_TOO_FINE) | (blind & (rim_too_fine > _MOSTLY)),
         WindowStatus.UNCLEAR: (no_cones > _MOSTLY) | (np.maximum(blur_excess, noise_excess) < 1),
         WindowStatus.NOISE: noise_excess > blur_excess,
     }
     cause = np.select(list(cases.values()), [c.code for c in cases], WindowStatus.BLUR.code)
-    return countable, np.where(periodic, WindowStatus.UNCLEAR.code, cause).astype(np.uint8)
+    return countable, np.where(implausible, WindowStatus.UNCLEAR.code, cause).astype(np.uint8)
 
 
 def _window_sums(values: np.ndarray) -> np.ndarray:

@@ -3,11 +3,16 @@
 import numpy as np
 from scipy import fft
 
+from aocore.geometry import UM_PER_PX_RANGE, ScaleSource
+from aocore.image import RetinalImage
+
 PERIODIC_WARNING = "This pattern repeats too exactly to be a retina, so no cones are counted."
 _BLOCK_PX = 64
 # In sensor pixels. A real mosaic loses its order within a few cones.
 _FAR_LAGS_PX = (12, 26)
 _PERIODIC_CORRELATION = 0.8
+_SAMPLE_PX = 512
+_MIRROR_COHERENCE = 0.6
 
 
 def periodic_cells(sensor: np.ndarray, cells_shape: tuple[int, ...]) -> np.ndarray:
@@ -33,3 +38,34 @@ def periodic_cells(sensor: np.ndarray, cells_shape: tuple[int, ...]) -> np.ndarr
         for cells, along in zip(cells_shape, starts, strict=True)
     )
     return periodic[np.ix_(*block_of_cell)]
+
+
+def scale_warning(image: RetinalImage) -> str:
+    """Say so if the image was enlarged from pixels that its given scale makes far too coarse."""
+    um_per_px, (_, coarsest) = image.scale.um_per_px, UM_PER_PX_RANGE
+    in_doubt = image.scale.source is ScaleSource.GIVEN and 2 * um_per_px > coarsest
+    if not in_doubt or mirror_coherence(image.infilled) < _MIRROR_COHERENCE:
+        return ""
+    return (
+        f"The scale of {um_per_px:g} µm per pixel cannot be right, so no cones are counted. The "
+        "image's spectrum shows that it was enlarged twofold, as rtx1 exports are: its scale may be "
+        f"{um_per_px / 2:g}."
+    )
+
+
+def mirror_coherence(pixels: np.ndarray) -> float:
+    """Measure, from 0 to 1, how far the finest detail only mirrors coarser detail.
+
+    Interpolating to twice the size repeats each frequency f at f + 1/2, in step with it.
+    """
+    sides = [min(side, _SAMPLE_PX) // 2 * 2 for side in pixels.shape]
+    top, left = np.subtract(pixels.shape, sides) // 2
+    middle = pixels[top : top + sides[0], left : left + sides[1]]
+    spectrum = fft.fft2((middle - middle.mean()) * np.outer(*map(np.hanning, sides)))
+    coherences = []
+    for along_x in (spectrum, spectrum.T):
+        rows, columns = (abs(fft.fftfreq(side)) for side in along_x.shape)
+        in_step = np.exp(1j * np.angle(along_x * np.roll(along_x, len(columns) // 2, 1).conj()))
+        band = in_step[np.ix_(rows < 0.15, (fft.fftfreq(len(columns)) > 0.1) & (columns < 0.22))]
+        coherences.append(abs(band.mean()))
+    return float(min(coherences))

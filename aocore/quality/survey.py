@@ -15,7 +15,7 @@ from aocore.geometry import Scale, ScaleSource
 from aocore.image import RetinalImage, rescale_points
 from aocore.quality.causes import judge_windows
 from aocore.quality.network import CELL_PX, STRIDE_PX, network_maps
-from aocore.quality.plausibility import PERIODIC_WARNING, periodic_cells
+from aocore.quality.plausibility import PERIODIC_WARNING, periodic_cells, scale_warning
 
 SURVEY_MODEL = "survey"
 SURVEY_FILE = f"{SURVEY_MODEL}.onnx"
@@ -111,7 +111,8 @@ def run_grading_network(image: RetinalImage, network: str | Path = SURVEY_MODEL)
     standard = (sensor - sensor.mean()) / max(sensor.std(), np.finfo(np.float32).tiny)
     maps = network_maps(network, np.pad(standard, padding), np.pad(image.sensor_covered, padding))
     periodic = periodic_cells(standard, maps.covered_share.shape)
-    countable, cause_codes = judge_windows(maps, periodic)
+    wrong_scale = scale_warning(image)
+    countable, cause_codes = judge_windows(maps, implausible=periodic | bool(wrong_scale))
 
     def to_image(points_xy: np.ndarray) -> np.ndarray:
         return rescale_points(points_xy - padding[::-1, 0], sensor.shape, shape)
@@ -134,5 +135,5 @@ def run_grading_network(image: RetinalImage, network: str | Path = SURVEY_MODEL)
         countable=countable,
         cause_codes=cause_codes,
         errors=(errors / np.maximum(maps.covered_share, 1e-3)[..., None]).astype(np.float16),
-        warning=PERIODIC_WARNING if periodic.mean() > 0.5 else "",
+        warning=PERIODIC_WARNING if periodic.mean() > 0.5 else wrong_scale,
     )

@@ -5,7 +5,6 @@ import numpy as np
 from aocore.geometry import SENSOR_UM_PER_PX
 from aocore.image import RetinalImage, resample
 from aocore.inference import model_path
-from aocore.optics.psf import strehl_ratio
 from aocore.restoration import network
 from aocore.restoration.result import Blur, Restoration
 from aocore.settings import MODELS_DIR, RestoreMethod
@@ -66,7 +65,8 @@ def _forest(image: RetinalImage) -> Restoration:
         RestoreMethod.FOREST,
         with_sensor_change(image, sensor),
         sensor,
-        Blur.uniform(psf, strehl_ratio(terms)),
+        # On sharpened exports the forest picks a perfect lens, so its ratio would mislead.
+        Blur.uniform(psf, strehl=np.nan),
         model_files=(lazareva.FOREST_FILE,),
     )
 

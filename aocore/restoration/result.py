@@ -39,7 +39,7 @@ class Blur:
     @property
     def strehl(self) -> float | None:
         """The median over the regions that have an estimate."""
-        known = self.region_strehl[~self.held_back]
+        known = self.region_strehl[np.isfinite(self.region_strehl) & ~self.held_back]
         return float(np.median(known)) if known.size else None
 
     def to_arrays(self) -> dict[str, np.ndarray]:

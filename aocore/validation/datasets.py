@@ -59,6 +59,17 @@ def floodlike_patches(data_dir: Path) -> list[FloodlikePatch]:
         ]
 
 
+def hard_patches(data_dir: Path) -> dict[str, list[MarkedImage]]:
+    """Return the patches of each family of hard mosaics."""
+    families: dict[str, list[MarkedImage]] = {}
+    with np.load(data_dir / "hard" / "patches.npz") as arrays:
+        marks = arrays["marks"]
+        for i, (image, family) in enumerate(zip(arrays["image"], arrays["family"], strict=True)):
+            marked = MarkedImage(image, marks[marks[:, 0] == i, 1:])
+            families.setdefault(str(family), []).append(marked)
+    return families
+
+
 def floodlike_windows(data_dir: Path) -> tuple[np.ndarray, np.ndarray]:
     """The windows and their true categories."""
     with np.load(data_dir / "floodlike" / "windows.npz") as arrays:

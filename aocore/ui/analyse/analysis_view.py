@@ -1,5 +1,7 @@
 """One image's analysis: its headline figures, the viewer, and the numbers of a clicked window."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -7,8 +9,9 @@ import streamlit as st
 from aocore.analysis import Analysis
 from aocore.geometry import ScaleSource
 from aocore.image import RetinalImage
-from aocore.quality.categories import Category, Cause
+from aocore.quality.categories import Category
 from aocore.quality.details import window_details
+from aocore.quality.status import NOT_JUDGED_LABEL, WindowStatus
 from aocore.ui.common import layers
 from aocore.ui.common.viewer import Marker, Pane, ViewerImage, viewer
 
@@ -22,36 +25,40 @@ _SCALE_SOURCES = {
 
 
 def show_figures(analysis: Analysis) -> None:
-    windows = analysis.windows
-    densities, unit = layers.density_of(windows)
-    measurable = densities[np.isfinite(densities)]
-    usable, density, *measures = st.columns([1, 2.3, 0.8, 0.8])
-    usable.metric(
-        "Cones visible",
-        f"{analysis.usable_share:.0%}",
-        f"{windows['review'].sum():,} windows uncertain",
-        delta_color="off",
-        delta_arrow="off",
-        help="The share of 50 µm windows with cones visible in all four quadrants (category 3).",
-    )
+    """Show the density with its interval, beside the shares of the image that it leaves out."""
+    whole = analysis.whole
+    if analysis.network_output.warning:
+        st.warning(analysis.network_output.warning)
+    density, *shares = st.columns([1.7, 1, 1, 1.3])
+    unit, figures = _density_figures(whole.row())
     density.metric(
-        f"Density ({unit})",
-        f"{measurable.mean():,.0f}" if measurable.size else "Not measurable",
-        f"{measurable.size:,} of {len(windows):,} windows measurable · "
-        f"{analysis.sharp_no_cone_windows:,} sharp, but no cones seen",
+        f"Density (cones/{unit})",
+        f"{figures[0]:,.0f}" if np.isfinite(figures[0]) else "Not measurable",
+        _interval(*figures[1:]),
         delta_color="off",
         delta_arrow="off",
-        help="The mean over the measurable windows only. It says nothing of the others.",
+        help="Of the measured area only. The true density lies within the interval 95 times in 100.",
     )
-    for cell, name in zip(measures, _MEASURES, strict=True):
-        before, after = (getattr(analysis, f"{name}_{when}") for when in ("before", "after"))
+    reasons = {status: share for status, share in whole.shares.items() if not status.is_judged}
+    commonest = max(reasons, key=reasons.__getitem__, default=None)
+    cards = [
+        (WindowStatus.MEASURED.label, whole.measured_share, "", WindowStatus.MEASURED.explanation),
+        (WindowStatus.NO_CONES.label, whole.no_cones_share, "", WindowStatus.NO_CONES.explanation),
+        (
+            NOT_JUDGED_LABEL,
+            whole.not_judged_share,
+            f"mostly: {commonest.label.lower()}" if commonest else "",
+            "Blur, noise, vessels, or cones too fine for the camera. The Cause map shows which.",
+        ),
+    ]
+    for cell, (label, share, remark, explanation) in zip(shares, cards, strict=True):
         cell.metric(
-            name.capitalize(),
-            f"\N{MULTIPLICATION SIGN}{after / before:.2f}" if before > 0 else None,
-            _change(before, after),
+            label,
+            f"{share:.0%}" if np.isfinite(share) else None,
+            remark or "of the image",
             delta_color="off",
             delta_arrow="off",
-            help="Restored against original. Noise raises it too, so more is not always better.",
+            help=explanation,
         )
 
 
@@ -71,11 +78,11 @@ def show_images(image: RetinalImage, analysis: Analysis, key: str) -> None:
     original = ViewerImage.of(image.pixels, scale.um_per_px, f"original {key}", restored.grey_range)
     panes = [
         Pane(original, "Original", [*maps, *before], box),
-        Pane(restored, "Restored", [*(m for m in maps if not m.is_fill), *after], box),
+        Pane(restored, "Restored", [*maps, *after], box),
     ]
     images, numbers = st.columns([3.2, 1])
     with images:
-        if click := viewer(panes, key="analysis viewer", height=390):
+        if click := viewer(panes, key="analysis viewer", height=390, show=("Cause",)):
             distances = np.hypot(windows["x_px"] - click.x, windows["y_px"] - click.y)
             st.session_state[chosen_key] = distances.argmin()
             st.rerun()
@@ -92,21 +99,21 @@ def show_images(image: RetinalImage, analysis: Analysis, key: str) -> None:
 
 
 def _show_window(image: RetinalImage, analysis: Analysis, window: pd.Series) -> None:
-    category = Category(window["category"])
-    lines = [f"**Category {category.value}**: {category.label}"]
-    if window["cause"]:
-        lines.append(f"Cause: {Cause(window['cause']).label}")
-    if window["review"]:
-        lines.append(":orange[Uncertain: review by eye]")
-    if window["missing_reason"]:
-        lines.append(f"No density: {window['missing_reason']}")
+    category, status = Category(window["category"]), WindowStatus(window["status"])
+    if status is WindowStatus.MEASURED:
+        unit, figures = _density_figures(window)
+        lines = [f"**{figures[0]:,.0f} cones/{unit}**", _interval(*figures[1:])]
+    else:
+        lines = [f"**No density: {status.label.lower()}**", status.explanation]
     st.markdown("  \n".join(lines))
+    doubt = ", but that is a close call" if window["review"] else ""
+    st.caption(f"To the eye: {category.label} (category {category.value}){doubt}.")
     values: dict[str, list[str]] = {"Cones": [], "Density": []}
     for name in _MEASURES:
         values[name.capitalize()] = [_change(window[f"{name}_before"], window[f"{name}_after"])]
     if pd.notna(window["probability"]):
         values["Chance of category 3"] = [f"{np.clip(window['probability'], 0.01, 0.99):.0%}"]
-    values["LAPE"] = [f"{window['lape']:.1f}"]
+    values["Focus measure (LAPE)"] = [f"{window['lape']:.1f}"]
     values["Centre (px)"] = [f"{window.x_px:g}, {window.y_px:g}"]
     for metric, value, unit in window_details(image, analysis.network_output, window).to_numpy():
         values.setdefault(metric, []).append(f"{_number(value)} {unit}")
@@ -116,6 +123,18 @@ def _show_window(image: RetinalImage, analysis: Analysis, window: pd.Series) -> 
         if any(texts)
     )
     st.html(f"<table style='width: 100%; font-size: 0.87rem; line-height: 1.3'>{rows}</table>")
+
+
+def _density_figures(row: Mapping[str, float] | pd.Series) -> tuple[str, list[float]]:
+    """Return the best known unit, and in it the density and its interval's ends."""
+    per_deg2_only = np.isnan(row["density_per_mm2"]) and np.isfinite(row["density_per_deg2"])
+    unit = "deg2" if per_deg2_only else "mm2"
+    figures = [row[f"density{end}_per_{unit}"] for end in ("", "_low", "_high")]
+    return unit.replace("2", "²"), figures
+
+
+def _interval(low: float, high: float) -> str:
+    return f"95% interval {low:,.0f} to {high:,.0f}" if np.isfinite(low) else ""
 
 
 def _change(before: float, after: float) -> str:

@@ -24,6 +24,10 @@ _METHOD_NAMES = {
     RestoreMethod.FOREST: "Lazareva (forest)",
     RestoreMethod.ALM: "Blind deconvolution (alm)",
 }
+_STREHL_WORDS = (
+    "The Strehl ratio says how sharp the optics are: 1 is a perfect lens, and lower is more "
+    "blurred. It is estimated from the image alone, not measured by the camera."
+)
 _SHOWN_PSF_PX = 15
 _ENLARGED_PSF_PX = 60
 _SHOWN_REGIONS = 8  # along each side
@@ -51,11 +55,8 @@ def show_blur(blur: Blur | None, note: str, key: str) -> None:
             _FIGURE_HEIGHT,
         )
     with words:
-        st.metric("Strehl ratio", f"{blur.strehl:.2f}")
-        st.caption(
-            "1 is a perfect lens; lower is more blurred. Estimated from the image alone, "
-            "not measured by the camera."
-        )
+        st.metric("Strehl ratio", blur.strehl and f"{blur.strehl:.2f}")
+        st.caption(_STREHL_WORDS if blur.strehl else "This method does not estimate it.")
         clearest = int(blur.evidence[~blur.held_back].argmax())
         chosen = st.selectbox(
             "Zernike terms of", regions, clearest, key=f"region {key}", disabled=len(regions) == 1
@@ -110,7 +111,7 @@ def show_method_comparison(image: RetinalImage, key: str) -> None:
     )
     st.caption(
         f"{cropped}All four share one grey scale. Noise also raises contrast and sharpness, so "
-        "the highest figures need not mark the best method."
+        f"the highest figures need not mark the best method. {_STREHL_WORDS}"
     )
 
 
@@ -128,7 +129,9 @@ def _psf_figure(blur: Blur, step: int) -> go.Figure:
         if not held_back[row, column]:
             psf = resample(psfs[row, column, trim:-trim, trim:-trim], (side, side))
             squares[row, column, 1:-1, 1:-1] = np.clip(psf / psf.max(), 0, 1) ** 0.7
-            text, colour = f"{ratio:.2f}{'*' * int(borrowed[row, column])}", palette.YELLOW
+            text, colour = f"{ratio:.2f}" if np.isfinite(ratio) else "", palette.YELLOW
+            if borrowed[row, column]:
+                text += "*"
         x, y = (column + 0.5) * (side + 2), (row + 1) * (side + 2)
         font = {"color": colour, "size": 11}
         labels.append(
