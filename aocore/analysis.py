@@ -78,22 +78,25 @@ def analyse(
     centre_deg: tuple[float, float] | None = None,
     model: GradingModel | None = None,
     cones_xy: np.ndarray | None = None,
+    on_graded: Callable[[pd.DataFrame], object] | None = None,
 ) -> Analysis:
     """Restore an image, grade it unrestored, and count its cones where they can be counted.
 
     `centre_deg` is how far the image's centre lies to the right of the fovea and below it, along
     the image's own axes; it gives each window its eccentricity, and changes no result. `model` is a
     site's adapted grader. `cones_xy` are marks to count in place of the cones that are found.
+    `on_graded` is called with the windows as soon as they are measured, before the slower rest.
     """
     model = model or shipped_model()
     network_output = run_grading_network(image)
     if cones_xy is not None:
         network_output = network_output.with_cones(cones_xy)
     centres_xy = window_grid(image.pixels.shape, image.scale.window_px)
-    lape = window_lape(image, centres_xy)
-    categories = sampson_categories(settings.grader, image, centres_xy, lape, model)
+    categories = sampson_categories(settings.grader, image, centres_xy, model)
     windows = measure_windows(network_output, centres_xy, model, categories)[WINDOW_COLUMNS]
-    eccentricity_deg = _eccentricity_deg(image, centres_xy, centre_deg)
+    windows["eccentricity_deg"] = _eccentricity_deg(image, centres_xy, centre_deg)
+    if on_graded:
+        on_graded(windows)
 
     restoration = restore(image, settings.restore)
     before, after = (measure(image, s, centres_xy) for s in (image.sensor, restoration.sensor))
@@ -102,8 +105,7 @@ def analyse(
         restoration=restoration,
         network_output=network_output,
         windows=windows.assign(
-            eccentricity_deg=eccentricity_deg,
-            lape=lape,
+            lape=window_lape(image, centres_xy),
             contrast_before=before.window_contrast,
             contrast_after=after.window_contrast,
             sharpness_before=before.window_sharpness,
@@ -131,15 +133,14 @@ def sampson_categories(
     grader: Grader,
     image: RetinalImage,
     centres_xy: np.ndarray,
-    lape: np.ndarray,
     model: GradingModel,
 ) -> np.ndarray | None:
     """The grades of one of the paper's graders; None for the default, which needs no crops."""
     match grader:
         case Grader.LAPE_LINEAR:
-            return model.lape.linear(lape)
+            return model.lape.linear(window_lape(image, centres_xy))
         case Grader.LAPE_FOREST:
-            return model.lape.forest(lape)
+            return model.lape.forest(window_lape(image, centres_xy))
         case Grader.CIFAR:
             return cifar_probabilities(image, centres_xy).argmax(axis=1) + 1
     return None

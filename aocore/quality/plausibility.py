@@ -20,6 +20,7 @@ def periodic_cells(sensor: np.ndarray, cells_shape: tuple[int, ...]) -> np.ndarr
     size = min(_BLOCK_PX, *sensor.shape)
     starts = [np.linspace(0, side - size, -(-side // size)).astype(int) for side in sensor.shape]
     blocks = np.lib.stride_tricks.sliding_window_view(sensor, (size, size))[np.ix_(*starts)]
+    # Each block is judged alone, so that a chart beside a retina is found too.
     detail = np.diff(blocks, axis=-1)[..., 1:, :] + np.diff(blocks, axis=-2)[..., 1:]
     nearest, furthest = (lag * size // _BLOCK_PX for lag in _FAR_LAGS_PX)
     padded = fft.next_fast_len(size + furthest, real=True)
@@ -48,8 +49,8 @@ def scale_warning(image: RetinalImage) -> str:
         return ""
     return (
         f"The scale of {um_per_px:g} µm per pixel cannot be right, so no cones are counted. The "
-        "image's spectrum shows that it was enlarged twofold, as rtx1 exports are: its scale may be "
-        f"{um_per_px / 2:g}."
+        "image's spectrum shows that it was enlarged twofold, as rtx1 exports are: its scale may "
+        f"be {um_per_px / 2:g}."
     )
 
 

@@ -80,25 +80,30 @@ def window_status(windows: pd.DataFrame) -> pd.Series:
     The table needs `category`, `cause`, and a count or a density. A person's
     `overruled_category` and `overruled_cause` are heeded where it has them.
     """
-    numbers = windows.reindex(columns=["cone_count", "density_per_mm2", "density_per_deg2"])
-    people = windows.reindex(columns=["overruled_category", "overruled_cause"])
-    category = windows["category"].to_numpy(float, na_value=np.nan)
-    graded = people["overruled_category"].to_numpy(float, na_value=np.nan)
-    cause, their_cause = (
-        column.astype(object).to_numpy(object, na_value="")
-        for column in (windows["cause"], people["overruled_cause"])
-    )
+
+    def column(name: str, empty: float | str) -> np.ndarray:
+        kind = object if isinstance(empty, str) else float
+        if name not in windows:
+            return np.full(len(windows), empty, kind)
+        values = windows[name].astype(kind) if kind is object else windows[name]
+        return values.to_numpy(kind, na_value=empty)
+
+    category, graded = column("category", np.nan), column("overruled_category", np.nan)
+    cause, their_cause = column("cause", ""), column("overruled_cause", "")
+    numbers = [
+        column(name, np.nan) for name in ("cone_count", "density_per_mm2", "density_per_deg2")
+    ]
     graded_poor = graded == Category.UNRESOLVED
-    cases = [
+    cases: list[tuple[np.ndarray, str | np.ndarray]] = [
         (np.isnan(category), WindowStatus.NOT_IMAGED.value),
         (graded == Category.TRUNCATED, WindowStatus.TRUNCATED.value),
-        (numbers.notna().to_numpy().any(axis=1) & ~graded_poor, WindowStatus.MEASURED.value),
+        (np.isfinite(numbers).any(axis=0) & ~graded_poor, WindowStatus.MEASURED.value),
         (category == Category.TRUNCATED, WindowStatus.TRUNCATED.value),
         (their_cause != "", their_cause),
         (graded_poor & (category != Category.UNRESOLVED), WindowStatus.GRADED_POOR.value),
         (cause != "", cause),
     ]
     status = np.full(len(windows), WindowStatus.UNCLEAR.value, object)
-    for applies, value in reversed(cases):
-        status = np.where(applies, value, status)
+    for applies, value in reversed(cases):  # So that the first case that applies has the last word.
+        status[applies] = value if isinstance(value, str) else value[applies]
     return pd.Series(status, windows.index, dtype=str, name="status")

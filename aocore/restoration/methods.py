@@ -28,7 +28,12 @@ def restore(image: RetinalImage, method: RestoreMethod = RestoreMethod.AUTO) -> 
 
 def with_sensor_change(image: RetinalImage, sensor: np.ndarray) -> np.ndarray:
     """The image's pixels, changed as its sensor copy was: detail finer than the sensor's stays."""
-    change = resample(sensor - image.sensor, image.pixels.shape)
+    return with_change(image, sensor - image.sensor)
+
+
+def with_change(image: RetinalImage, change: np.ndarray) -> np.ndarray:
+    """Return the image's pixels with a change of any pitch added. Fill stays as it is."""
+    change = resample(change, image.pixels.shape)
     return np.add(image.pixels, change, out=image.pixels.copy(), where=image.covered)
 
 

@@ -202,9 +202,7 @@ def grow_retina(
     reflectance = np.exp(appearance.reflectance_spread * spread)
     for share, factors in ((appearance.bright_share, (1.5, 3)), (appearance.dim_share, (0.2, 0.6))):
         if share:
-            reflectance *= np.where(
-            rng.random(count) < share, rng.uniform(*factors, count), 1
-        )
+            reflectance *= np.where(rng.random(count) < share, rng.uniform(*factors, count), 1)
     rods_um, rod_reflectance = _rods(rng, appearance, origin_um, far_um, cones_um, width_um)
     light = raster(lit * (1 - lesion))
     return Retina(

@@ -17,13 +17,13 @@ from aocore.quality.status import WindowStatus
 from aocore.quality.survey import NetworkOutput
 from aocore.quality.windows import with_status
 from aocore.restoration import Blur, Restoration
+from aocore.restoration.methods import with_change
 from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store.files import pack_arrays
 from aocore.store.tables import StoredAnalysis
 
 Arrays = Mapping[str, np.ndarray]
 MEASURES = ("contrast_before", "contrast_after", "sharpness_before", "sharpness_after")
-_RESTORED_LEVELS = np.iinfo(np.uint16).max
 
 
 def pack_results(analysis: Analysis) -> bytes:
@@ -36,13 +36,16 @@ def pack_results(analysis: Analysis) -> bytes:
     )
 
 
-def pack_restoration(restoration: Restoration) -> bytes:
-    """Sixteen bits over the pixels' range halve the largest file; a step is far below the noise."""
-    low, step = restoration.pixels.min(), np.ptp(restoration.pixels) / _RESTORED_LEVELS or 1
+def pack_restoration(restoration: Restoration, original: RetinalImage) -> bytes:
+    """Keep only what restoration added, which has the sensor's pitch: a quarter of an export.
+
+    Sixteen bits over its range halve that again, and a step is far below the noise.
+    """
+    change = restoration.sensor - original.sensor
+    step = np.float32(abs(change).max() / np.iinfo(np.int16).max)
     return pack_arrays(
         {
-            "levels": np.rint((restoration.pixels - low) / step).astype(np.uint16),
-            "low_and_step": np.array([low, step], np.float32),
+            **({"change": np.rint(change / step).astype(np.int16), "step": step} if step else {}),
             "about": json.dumps({"note": restoration.note, "model_files": restoration.model_files}),
             **(restoration.blur.to_arrays() if restoration.blur else {}),
         }
@@ -85,13 +88,19 @@ def _upgrade_windows(windows: pd.DataFrame) -> pd.DataFrame:
     return with_status(windows.reindex(columns=[*WINDOW_COLUMNS, *others]))
 
 
-def unpack_restored(restoration: Arrays) -> np.ndarray:
-    low, step = restoration["low_and_step"]
-    return restoration["levels"] * step + low
+def unpack_restored(restoration: Arrays, original: RetinalImage) -> np.ndarray:
+    if "levels" in restoration:  # The first release stored the whole image.
+        low, step = restoration["low_and_step"]
+        return restoration["levels"] * step + low
+    if "change" not in restoration:
+        return original.pixels
+    return with_change(original, restoration["change"] * restoration["step"])
 
 
-def unpack_analysis(row: StoredAnalysis, results: Arrays, restoration: Arrays) -> Analysis:
-    network_output, pixels = unpack_network_output(results), unpack_restored(restoration)
+def unpack_analysis(
+    row: StoredAnalysis, results: Arrays, restoration: Arrays, original: RetinalImage
+) -> Analysis:
+    network_output, pixels = unpack_network_output(results), unpack_restored(restoration, original)
     settings = AnalysisSettings(RestoreMethod(row.restore), Grader(row.grader))
     return Analysis(
         settings=settings,

@@ -63,9 +63,9 @@ def hard_table(data_dir: Path, analyser: Analyser) -> ResultTable:
     return ResultTable(
         "Hard mosaics",
         "Real confocal mosaics with published marks, each made hard in one way and passed through "
-        "a simulated flood camera; 50 patches of 9 windows a family. A window is measured if it has "
-        "a density, and wrong if its count is off by over 15% and by over 3 cones. Wrong, bias and "
-        "the intervals are of the measured windows.",
+        "a simulated flood camera; 50 patches of 9 windows a family. A window is measured if it "
+        "has a density, and wrong if its count is off by over 15% and over 3 cones. Wrong, bias "
+        "and the intervals are of the measured windows.",
         pd.DataFrame(rows).round(1),
     )
 
@@ -87,8 +87,8 @@ def repeats_table(data_dir: Path, analyser: Analyser) -> ResultTable:
     }
     return ResultTable(
         "One healthy eye over four months",
-        "Real AOSLO images of the same cones on 21 days, under a simulated flood camera. The spread "
-        f"is the SD of the logarithm of the mean density within {_SAME_RETINA_PX} px of one point.",
+        "Real AOSLO images of the same cones on 21 days, under a simulated flood camera. The "
+        f"spread is the SD of the log of the mean density within {_SAME_RETINA_PX} px of one point.",
         pd.DataFrame([row]),
     )
 

@@ -1,7 +1,7 @@
 """Each stored image's analysis: making it, keeping it current, and reading it back."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -146,7 +146,12 @@ def analysis_job(run: JobRun, image_id: int) -> None:
 
 
 @runs(Permission.ANALYSE)
-def analyse_image(actor: Actor, image_id: int, decoded: RetinalImage | None = None) -> None:
+def analyse_image(
+    actor: Actor,
+    image_id: int,
+    decoded: RetinalImage | None = None,
+    on_graded: Callable[[pd.DataFrame], object] | None = None,
+) -> None:
     """Analyse an image now, unless its result is current. A refusal is kept in `Image.error`.
 
     A caller that has `decoded` the original already can save decoding it again.
@@ -158,15 +163,17 @@ def analyse_image(actor: Actor, image_id: int, decoded: RetinalImage | None = No
         inputs = analysis_inputs(actor, image_id)
         outcome: tuple[Analysis, bytes, bytes] | InputError
         try:
+            original = decoded
+            if original is None or original.scale != inputs.scale:
+                original = inputs.original(actor.store)
             analysis = analyse(
-                decoded
-                if decoded and decoded.scale == inputs.scale
-                else inputs.original(actor.store),
+                original,
                 inputs.settings,
                 centre_deg=inputs.centre_deg,
                 model=inputs.model,
+                on_graded=on_graded,
             )
-            restoration = analysis_files.pack_restoration(analysis.restoration)
+            restoration = analysis_files.pack_restoration(analysis.restoration, original)
             outcome = analysis, analysis_files.pack_results(analysis), restoration
         except InputError as error:
             outcome = error
@@ -215,16 +222,20 @@ def load_windows(actor: Actor, image_id: int) -> pd.DataFrame:
 
 
 @runs(Permission.VIEW_RESULTS)
-def load_restored(actor: Actor, image_id: int) -> np.ndarray:
+def load_restored(actor: Actor, image_id: int, original: RetinalImage | None = None) -> np.ndarray:
+    """Return the restored pixels. Pass the `original` if it is at hand, to save decoding it."""
     row = stored_analysis(actor, image_id)
-    return analysis_files.unpack_restored(_arrays(actor, row, row.restoration_file))
+    original = original or analysis_inputs(actor, image_id).original(actor.store)
+    return analysis_files.unpack_restored(_arrays(actor, row, row.restoration_file), original)
 
 
 @runs(Permission.VIEW_RESULTS)
-def load_analysis(actor: Actor, image_id: int) -> Analysis:
+def load_analysis(actor: Actor, image_id: int, original: RetinalImage | None = None) -> Analysis:
+    """Return the stored analysis. Pass the `original` if it is at hand, to save decoding it."""
     row = stored_analysis(actor, image_id)
     results, restored = (_arrays(actor, row, f) for f in (row.results_file, row.restoration_file))
-    return analysis_files.unpack_analysis(row, results, restored)
+    original = original or analysis_inputs(actor, image_id).original(actor.store)
+    return analysis_files.unpack_analysis(row, results, restored, original)
 
 
 @reads(Permission.VIEW_RESULTS)

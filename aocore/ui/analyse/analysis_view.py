@@ -37,7 +37,7 @@ def show_figures(analysis: Analysis) -> None:
         _interval(*figures[1:]),
         delta_color="off",
         delta_arrow="off",
-        help="Of the measured area only. The true density lies within the interval 95 times in 100.",
+        help="Of the measured area only. The true density lies in the interval 95 times in 100.",
     )
     reasons = {status: share for status, share in whole.shares.items() if not status.is_judged}
     commonest = max(reasons, key=reasons.__getitem__, default=None)
