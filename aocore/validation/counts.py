@@ -88,7 +88,7 @@ def repeats_table(data_dir: Path, analyser: Analyser) -> ResultTable:
     return ResultTable(
         "One healthy eye over four months",
         "Real AOSLO images of the same cones on 21 days, under a simulated flood camera. The "
-        f"spread is the SD of the log of the mean density within {_SAME_RETINA_PX} px of one point.",
+        f"spread is the SD of the log of the mean density within {_SAME_RETINA_PX} px of a point.",
         pd.DataFrame([row]),
     )
 
