@@ -1,16 +1,24 @@
 """Import: the camera's folder and a subject sheet, previewed and then run in the background."""
 
+from dataclasses import replace
+from functools import partial
+
 import streamlit as st
 
+from aocore.services.auth.access import Permission
+from aocore.services.intake.import_account import Outcome
 from aocore.services.intake.import_jobs import latest_import, start_import
-from aocore.services.intake.import_plan import ImportRequest, preview
+from aocore.services.intake.import_plan import names_in, plan_import
+from aocore.services.intake.import_request import ImportRequest
+from aocore.services.intake.sheet_memory import SheetError
 from aocore.ui.common.session import current_actor
-from aocore.ui.intake import import_view
+from aocore.ui.common.text import escape
+from aocore.ui.intake import import_account_view, import_sheet_view, import_view
 
 actor = current_actor()
 st.title("Import")
 if (job_id := latest_import(actor)) is not None:
-    import_view.show_outcome(actor, job_id)
+    import_account_view.show_outcome(actor, job_id, st.session_state.get(f"names {job_id}", {}))
 
 # New keys after each import leave the form empty for the next.
 round_key = f"after import {job_id}"
@@ -20,11 +28,35 @@ with left:
 with right:
     subject_sheet = import_view.choose_subject_sheet(actor, round_key)
 if not files and subject_sheet is None:
+    st.caption("You see what becomes of every file and column before anything is imported.")
     st.stop()
 
-form, image_sheet = import_view.describe_other_files(actor, files, round_key)
-request = ImportRequest(files, form, image_sheet, subject_sheet)
-plan = request.plan()
-if import_view.confirm(plan, preview(actor, plan)):
-    start_import(actor, request)
+form, image_sheet, id_part = import_view.describe_files(actor, files, round_key)
+move_key = f"move {round_key} {hash(tuple(files))}"
+request = import_sheet_view.with_explanations(
+    ImportRequest(files, form, image_sheet, subject_sheet, id_part=id_part)
+)
+request = replace(request, move=st.session_state.get(move_key, False))
+try:
+    with import_view.reading_progress() as show_progress:
+        plan = plan_import(actor, request, show_progress)
+except SheetError as error:
+    import_sheet_view.show_fault(actor, request, error)
+    st.stop()
+
+account = plan.account()
+names = names_in(actor, plan) if files and actor.can(Permission.VIEW_IDENTITY) else {}
+with st.container(horizontal=True, vertical_alignment="center"):
+    has_work = bool(account.visits) or subject_sheet is not None
+    go = st.button("Import", type="primary", disabled=not has_work)
+    st.markdown(f"**{escape(import_account_view.summary(account))}**")
+if request.move or Outcome.ELSEWHERE in account.counts:
+    if actor.can(Permission.CORRECT_RECORDS):
+        st.checkbox("Move the stored images to where these files say", key=move_key)
+    else:
+        st.caption("A clinician or an administrator can move images that are filed elsewhere.")
+explain = partial(import_sheet_view.explain_columns, actor, request)
+import_account_view.show_account(account, names, explain)
+if go:
+    st.session_state[f"names {start_import(actor, request)}"] = names
     st.rerun()

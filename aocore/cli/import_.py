@@ -17,13 +17,24 @@ class Eye(StrEnum):
     OS = "OS"
 
 
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+class DecimalMark(StrEnum):
+    POINT = "."
+    COMMA = ","
+
+
 @app.command("import")
 def import_(
     folder: Annotated[
         Path | None, typer.Argument(metavar="FOLDER", help="Read at any depth; never changed.")
     ] = None,
     subjects: Annotated[
-        Path | None, typer.Option(metavar="SHEET", help="Patient factors, as CSV or Excel.")
+        Path | None, typer.Option(metavar="SHEET", help="Patient factors and your own columns.")
     ] = None,
     images: Annotated[
         Path | None, typer.Option(metavar="SHEET", help="Patient, eye, date and position by file.")
@@ -39,52 +50,92 @@ def import_(
         typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="For the same files."),
     ] = None,
     um_per_px: Annotated[
-        float | None, typer.Option(metavar="X", help="The scale of all but rtx1 exports.")
+        str | None, typer.Option(metavar="X", help="For images with no scale of their own.")
     ] = None,
+    id_from_folder: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="LEVEL",
+            help="Take folders' names as patient IDs: 1 for those in FOLDER, 2 for those in them, "
+            "0 for FOLDER itself.",
+        ),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="HEADING=MEANING",
+            help="Say what a sheet's column is, such as VA=acuity_logmar. It is remembered.",
+        ),
+    ] = None,
+    date_order: Annotated[
+        DateOrder | None, typer.Option(help="How a sheet writes 03/04/2024. It is remembered.")
+    ] = None,
+    decimal_mark: Annotated[
+        DecimalMark | None, typer.Option(help="How a sheet writes decimals. It is remembered.")
+    ] = None,
+    tab: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Read only these tabs of a workbook.")
+    ] = None,
+    move: Annotated[
+        bool, typer.Option("--move", help="Move stored images to where their files now say.")
+    ] = False,
+    show_names: Annotated[
+        bool, typer.Option("--show-names", help="Print whole paths, with patients' names.")
+    ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the visits found, and import nothing.")
+        bool, typer.Option("--dry-run", help="Say what would happen, and import nothing.")
     ] = False,
 ) -> None:
     """Import images and patient factors into the store, and analyse them."""
+    from dataclasses import replace
+
+    from aocore.cli import _import_text as text
     from aocore.cli._progress import progress_bar
+    from aocore.geometry import UM_PER_PX_RANGE
+    from aocore.io.cells import typed_number
     from aocore.io.folders import NO_IMAGES
     from aocore.io.placements import Details
+    from aocore.io.sheets import Explanations
     from aocore.services.analyse.analyses import resume
     from aocore.services.auth.access import local_actor
-    from aocore.services.intake.import_plan import (
-        IDENTITY_COLUMNS,
-        ImportRequest,
-        folder_files,
-        preview,
-    )
-    from aocore.services.intake.importing import analysis_problems, import_plan
+    from aocore.services.intake.import_account import Outcome
+    from aocore.services.intake.import_plan import plan_import
+    from aocore.services.intake.import_request import ImportRequest, folder_files
+    from aocore.services.intake.importing import analysis_problems, run_import
     from aocore.services.jobs.workers import drain
 
     if folder is None and subjects is None:
         raise InputError("Give a folder of images, a subject sheet, or both.")
-    form = Details(patient_id, eye and eye.value, date and date.date(), um_per_px=um_per_px)
-    actor = local_actor()
-    files = folder_files(actor, folder.resolve()) if folder else {}
-    plan = ImportRequest(files, form, images, subjects).plan()
-    unplaced = (
-        f"Images left out, since they have no rtx1 name: {len(plan.unplaced)}. To import them, "
-        "give --patient-id, --eye, --date and --um-per-px, or a sheet with --images."
+    scale = typed_number(um_per_px or "", "The scale in µm per pixel", UM_PER_PX_RANGE)
+    form = Details(patient_id, eye and eye.value, date and date.date(), um_per_px=scale)
+    said = Explanations(
+        text.parse_columns(column or []),
+        date_order and date_order.value,
+        decimal_mark and decimal_mark.value,
+        tuple(tab or ()),
     )
-    if folder and not plan.placed:
-        raise InputError(unplaced if plan.unplaced else NO_IMAGES)
-    if plan.unplaced:
-        typer.echo(unplaced, err=True)
+    actor = local_actor()
+    root = (folder or Path()).resolve()
+    files = folder_files(actor, root) if folder else {}
+    id_part = None if id_from_folder is None else len(root.parts) - 1 + id_from_folder
+    request = ImportRequest(files, form, images, subjects, id_part=id_part, move=move)
+    request = replace(request, explained=text.share_out(said, request))
+    late_problems = []
+    with progress_bar() as show, text.naming_the_option():
+        if dry_run:
+            account = plan_import(actor, request, show).account()
+        else:
+            resume(actor)
+            account = run_import(actor, request, lambda share, at: show(share, f"Importing: {at}"))
+            drain(actor.store, on_progress=lambda progress: show(progress.share, progress.text))
+            late_problems = analysis_problems(actor, account.visit_ids)
+    paths = [name.relative_to(root) for name in sorted(files)]
+    text.print_account(account, paths, late_problems, show_names=show_names)
     if dry_run:
-        found = preview(actor, plan)
-        table = found.visits.drop(columns=IDENTITY_COLUMNS, errors="ignore")
-        typer.echo("\n".join([table.to_string(index=False)] * bool(len(table)) + found.notes))
-        return
-    with progress_bar() as show:
-        resume(actor)
-        report = import_plan(actor, plan, lambda share, text: show(share, f"Importing {text}"))
-        drain(actor.store, on_progress=lambda progress: show(progress.share, progress.text))
-    problems = report.problems + analysis_problems(actor, report.visit_ids)
-    for line in (*report.notes, *problems):
-        typer.echo(line, err=True)
-    typer.echo(report.headline)
-    raise typer.Exit(1 if problems else 0)
+        typer.echo("This was a dry run: nothing was imported.")
+    if folder and account.counts.keys() <= {Outcome.PASSED_OVER, Outcome.LEFT_OUT}:
+        raise InputError(
+            "Every image was left out." if Outcome.LEFT_OUT in account.counts else NO_IMAGES
+        )
+    raise typer.Exit(1 if not dry_run and (account.problems or late_problems) else 0)

@@ -41,13 +41,23 @@ class Explanations:
     decimal_mark: str | None = None
     tabs: tuple[str, ...] = ()
 
+    def meaning_of(self, heading: str) -> str | None:
+        meanings = {heading_key(other): meaning for other, meaning in self.columns.items()}
+        return meanings.get(heading_key(heading))
+
 
 class UnclearError(InputError):
-    """A cell can be read in several ways. `answers` words each value of that explanation."""
+    """A table can be read in several ways, and a person must choose.
 
-    def __init__(self, message: str, explanation: str = "", answers: Mapping[str, str] = {}):
+    `explanation` names the field of `Explanations` that would settle it (with a `heading`, if that
+    is "columns"), and `answers` puts each possible value into words.
+    """
+
+    def __init__(
+        self, message: str, explanation: str, answers: Mapping[str, str], heading: str = ""
+    ) -> None:
         super().__init__(message)
-        self.explanation, self.answers = explanation, answers
+        self.explanation, self.answers, self.heading = explanation, answers, heading
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +116,10 @@ class Sheet:
 
     def is_numeric(self, column: str) -> bool:
         return all(is_missing(cell) or number_readings(cell) for cell in set(self._column(column)))
+
+    def holds_dates(self, column: str) -> bool:
+        cells = [cell for cell in set(self._column(column)) if not is_missing(cell)]
+        return not self.is_numeric(column) and all(map(date_readings, cells))
 
     def numbers(
         self,

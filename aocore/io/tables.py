@@ -67,14 +67,15 @@ def read_table(
 
 def read_headings(
     source: Source, aliases: Aliases, explained: Explanations = NOTHING_EXPLAINED
-) -> tuple[list[str], list[str]]:
-    """Return the likely headings and the visible tabs, even of a table that cannot be used."""
+) -> tuple[dict[str, str | None], list[str]]:
+    """Return each heading's meaning, and the visible tabs, even of a table that cannot be used."""
     every_grid = read_grids(source)
-    headers = _headers(every_grid, _Vocabulary((), aliases, explained.columns), explained.tabs)
-    rows = [cells for _, (_, cells) in headers]
+    vocabulary = _Vocabulary((), aliases, explained.columns)
+    rows = [cells for _, (_, cells) in _headers(every_grid, vocabulary, explained.tabs)]
     rows = [cells for cells in rows if len(cells) > 1] or rows
-    headings = dict.fromkeys(cell_text(cell) for cells in rows for cell in cells if cell != "")
-    return list(headings), [grid.tab for grid in every_grid if grid.tab and not grid.is_hidden]
+    headings = (cell_text(cell) for cells in rows for cell in cells if cell != "")
+    tabs = [grid.tab for grid in every_grid if grid.tab and not grid.is_hidden]
+    return {heading: vocabulary.meaning(heading) for heading in headings}, tabs
 
 
 def read_headerless(source: Source, columns: Sequence[str]) -> Sheet:

@@ -36,6 +36,8 @@ def test_a_camera_name_gives_eye_time_position_and_patient():
         ("_DE_FAKE_Fakefirst_0012", Patient("DE_FAKE", "Fakefirst", "0012")),
         ("_FAKELAST_Fakefirst_AB12_7", Patient("FAKELAST", "Fakefirst", "AB12_7")),
         ("_FAKELAST_Fakefirst_0012 - Copy (2)", Patient("FAKELAST", "Fakefirst", "0012")),
+        ("_FAKELAST_Fakefirst_0012 - Kopie", Patient("FAKELAST", "Fakefirst", "0012")),
+        ("_FAKELAST_Fakefirst_retake2", Patient("FAKELAST", "Fakefirst")),
         ("_STUDY1_P07_0042", Patient("STUDY1", "P07", "0042")),
         ("_0042", Patient(patient_id="0042")),
     ],

@@ -6,10 +6,11 @@ import pytest
 
 from aocore.errors import InputError
 from aocore.geometry import Scale
-from aocore.io.folders import select_images
+from aocore.io.folders import sort_files
 from aocore.io.images import DecodedImage, read_picture
 from aocore.io.pieces import cut_pieces
 from aocore.io.placements import Details, check_image_sheet, place_files, read_image_sheet
+from tests.intake.importing import SHEETS
 
 SHOT = "OD_20240131093000_X2.0T_Y0.0_Z30.0"
 FORM = Details("007", "OS", date(2024, 2, 3), um_per_px=0.8)
@@ -22,7 +23,7 @@ def paths(*names):
 def test_videos_beside_their_export_and_strays_are_left_out():
     lone = "c/OS_20240131094000_X2.0T_Y0.0_Z30.0.MPG"
     files = paths(f"a/{SHOT}.PNG", "a/frames.mpg", f"b/{SHOT}.mpg", lone, "Thumbs.db", "._x.png")
-    assert select_images(files) == paths(f"a/{SHOT}.PNG", lone)
+    assert sort_files(dict.fromkeys(files, b""))[0] == paths(f"a/{SHOT}.PNG", lone)
 
 
 def test_the_sheet_then_the_name_then_the_form():
@@ -37,25 +38,32 @@ def test_the_sheet_then_the_name_then_the_form():
     ]
     assert placed[0].patient is None
     assert placed[1].patient.patient_id == "007"
-    assert "crop" not in placed[1].label
 
 
 def test_files_without_an_eye_and_date_are_not_placed():
-    assert place_files(paths("logo.png"), {}, Details()) == ([], paths("logo.png"))
+    assert place_files(paths("logo.png"), None, Details()) == ([], paths("logo.png"))
 
 
 def test_the_form_does_not_join_patients_folders():
     names = paths("FAKEA_One_19700101_F/a.tif", "FAKEB_Two_19800101_M/a.tif")
-    placed, _ = place_files(names, {}, FORM)
+    placed, _ = place_files(names, None, FORM)
     assert [p.patient.patient_id for p in placed] == ["", ""]
 
 
 def test_a_row_names_one_patients_file():
     sheet = read_image_sheet(b"file,patient_id\na.tif,007\nb.tif,008")
-    (note,) = check_image_sheet(paths("one/a.tif"), sheet)
-    assert note.startswith("Row 3")
+    assert check_image_sheet(paths("one/a.tif"), sheet) == {1: "no image has that name"}
     with pytest.raises(InputError, match=r"Row 2.*several folders"):
         check_image_sheet(paths("one/a.tif", "two/a.tif"), sheet)
+
+
+def test_headings_in_windows_text_and_years_of_two_digits():
+    ((_, details),) = read_image_sheet(SHEETS / "windows-1252-headings.csv").rows.values()
+    assert (details.um_per_px, details.temporal_deg, details.superior_deg) == (0.77, 2, 1)
+    rows = read_image_sheet(SHEETS / "two-digit-years.csv").rows.values()
+    assert [details.visit_date for _, details in rows] == [date(2024, 1, 31), date(2024, 2, 3)]
+    with pytest.raises(InputError, match=r"Row 2.*future"):
+        read_image_sheet(b"file,date\na,2131-01-24")
 
 
 def test_rows_that_disagree_are_refused():

@@ -36,7 +36,7 @@ def press(page, label):
 
 def test_factors_are_corrected_and_an_impossible_one_is_named(actor, open_page):
     visit, _ = add_patient(actor, age=40)
-    page = open_page("subjects")
+    page = open_page("subjects", subject=str(visit.subject_id))
     find(page.text_input, "Axial length").set_value("240")
     press(page, "Save factors")
     assert "cannot be 240" in page.error[0].value
@@ -47,12 +47,27 @@ def test_factors_are_corrected_and_an_impossible_one_is_named(actor, open_page):
     assert (saved.axial_length_mm, saved.age) == (24.1, None)
 
 
+def test_a_record_shows_one_patient_and_a_lost_one_shows_nobody(actor, store, open_page):
+    first, _ = add_patient(actor)
+    add_patient(actor, 1, ("FAKEOTHER", "Fake", "008"))
+    page = open_page("subjects", visit=str(first.id))
+    assert (page.title[0].value, len(page.dataframe[0].value)) == ("S0001", 1)
+    find(page.text_input, "Trial ID").set_value("T-01")
+    find(page.text_input, "Visit label").set_value("Month 6")
+    next(button for button in page.button if button.label == "Save").click().run()
+    assert (rows(store, Subject)[0].trial_id, rows(store, Visit)[0].label) == ("T-01", "Month 6")
+    for query in ({"subject": "9"}, {"visit": "9"}, {"subject": "x"}):
+        page = open_page("subjects", **query)
+        assert (len(page.info), len(page.dataframe)) == (1, 0)
+
+
 def test_a_sitting_is_assigned_and_its_new_subject_merged(actor, store, open_page):
     known, _ = add_patient(actor)
     sitting = subjects.add_visit(actor, None, "OS", DAY)
     page = open_page("subjects", visit=str(sitting.id))
-    find(page.selectbox, "It belongs to").select_index(0)
+    find(page.selectbox, "It belongs to").select_index(0).run()
     press(page, "Move the visit")
+    press(page, "Confirm")
     assert [visit.subject_id for visit in rows(store, Visit)] == [1, 2]
     find(page.selectbox, "This subject is the same").select(known.subject_id).run()
     press(page, "Merge the subjects")
@@ -62,7 +77,7 @@ def test_a_sitting_is_assigned_and_its_new_subject_merged(actor, store, open_pag
 
 def test_a_subject_without_visits_is_erased_only_on_typing_its_code(actor, store, open_page):
     subjects.create_subject(actor)
-    page = open_page("subjects")
+    page = open_page("subjects", subject="1")
     find(page.selectbox, "What to erase").select_index(0).run()
     press(page, "Erase for good")
     for typed, left in (("S0002", 1), ("S0001", 0)):

@@ -1,189 +1,275 @@
-"""What an import would do, worked out from names and sheets without opening an image."""
+"""What an import would do. The preview shows this plan's account, and the import carries it out."""
 
-import datetime as dt
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
-from pathlib import Path, PurePath
-from typing import Any
+from pathlib import PurePath
 
-import pandas as pd
-
-from aocore.errors import InputError
-from aocore.io.folders import files_in, select_images
-from aocore.io.names import Patient
+from aocore.io.folders import sort_files
+from aocore.io.names import Patient, parse_shot_name, public_stem
 from aocore.io.placements import (
-    Details,
+    IMAGE_COLUMNS,
     FilePlacement,
+    ImageSheet,
     check_image_sheet,
     place_files,
     read_image_sheet,
 )
-from aocore.io.sources import Source
+from aocore.io.sheets import Explanations, Sheet
 from aocore.services.auth.access import Actor, Permission, runs
-from aocore.services.intake.folders import allowed_folder
-from aocore.services.intake.matching import Roster, sitting_to_join
-from aocore.services.intake.subject_sheet import (
-    SubjectSheet,
-    VisitKey,
-    read_subject_sheet,
-    stored_visits,
-    unused_rows,
+from aocore.services.intake.directory import Directory, VisitKey
+from aocore.services.intake.file_checks import check_file
+from aocore.services.intake.file_planning import (
+    FilePlanner,
+    PlannedFile,
+    PlannedImage,
+    describe_subject,
+    describe_visit,
+    find_stored,
 )
+from aocore.services.intake.import_account import (
+    FileLine,
+    ImportAccount,
+    Outcome,
+    SheetAccount,
+    VisitLine,
+)
+from aocore.services.intake.import_request import (
+    IMAGE_SHEET,
+    SUBJECT_SHEET,
+    ImportRequest,
+    folder_files,
+)
+from aocore.services.intake.sheet_columns import LEAVE_OUT, MEANINGS, OWN, OWN_OF_SUBJECT
+from aocore.services.intake.sheet_matching import SheetMatch, match_sheet
+from aocore.services.intake.sheet_memory import read_explained
+from aocore.services.intake.sheet_saving import find_changes
+from aocore.services.intake.sittings import group_sittings, patients_folder
+from aocore.services.intake.subject_sheet import Field, SubjectSheet, read_subject_sheet
 from aocore.services.patients import subjects
 
-IDENTITY_COLUMNS = ["Name", "Patient ID"]
+__all__ = ["ImportRequest", "folder_files"]
+
+OnProgress = Callable[[float, str], None]
+# Decoding takes ten times as long as hashing, so a whole archive's is left to the import itself.
+MOST_IMAGES_DECODED = 300
+_MOST_HEADINGS_NAMED = 8
+_NO_CAMERA_NAME = "It has no rtx1 name, so it needs an eye and a date."
 
 
-@dataclass(frozen=True, repr=False)
-class ImportRequest:
-    """`files` maps each file's path, which says whose it is, to its content."""
-
-    files: Mapping[PurePath, Source] = field(default_factory=dict)
-    form: Details = field(default_factory=Details)
-    image_sheet: Source | None = None
-    subject_sheet: Source | None = None
-
-    def plan(self) -> "ImportPlan":
-        names = select_images(self.files)
-        with _blaming("image sheet"):
-            details = {} if self.image_sheet is None else read_image_sheet(self.image_sheet)
-            notes = check_image_sheet(names, details)
-        with _blaming("subject sheet"):
-            factors = {} if self.subject_sheet is None else read_subject_sheet(self.subject_sheet)
-        if factors and not any("axial_length_mm" in row.factors for row in factors.values()):
-            notes.append("The subject sheet gives no axial_length_mm.")
-        others = self.files.keys() - {*names}
-        if locked := sum(isinstance(name, Path) and name.is_dir() for name in others):
-            notes.append(f"Folders that could not be opened, and are left out: {locked}.")
-        placed, unplaced = place_files(names, details, self.form)
-        if factors:
-            # Known before any file is stored, or the first of two patients would get the row.
-            shared = {
-                key: whose for key, whose in _subjects_by_key(placed).items() if len(whose) > 1
-            }
-            notes += unused_rows({key: factors[key] for key in shared if key in factors}, shared)
-            factors = {key: row for key, row in factors.items() if key not in shared}
-        return ImportPlan(self.files, placed, unplaced, factors, notes)
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class ImportPlan:
-    files: Mapping[PurePath, Source]
-    placed: list[FilePlacement]
-    unplaced: list[PurePath]
-    subject_sheet: SubjectSheet
-    notes: list[str]
+    """Every file by number, and among them the `images` with eye and date, in the order taken."""
 
-    @property
-    def other_files(self) -> int:
-        """Videos that have their export beside them, and files that are not images."""
-        return len(self.files) - len(self.placed) - len(self.unplaced)
+    files: list[PlannedFile]
+    images: list[PlannedImage]
+    directory: Directory
+    subject_sheet: SubjectSheet | None = None
+    match: SheetMatch = field(default_factory=SheetMatch)
+    sheets: dict[str, SheetAccount] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
-
-@dataclass(frozen=True, eq=False)
-class ImportPreview:
-    """`visits` has a row for each eye of each subject on each date."""
-
-    visits: pd.DataFrame
-    subjects: int
-    sheet_rows_used: int
-    notes: list[str]
-
-
-@runs(Permission.IMPORT)
-def folder_files(actor: Actor, folder: Path) -> dict[PurePath, Source]:
-    """The files in any folder for an administrator, and in an allowed one for others."""
-    if not actor.can(Permission.CONFIGURE):
-        folder = allowed_folder(actor, folder)
-    return {path: path for path in files_in(folder.absolute())}
-
-
-@runs(Permission.IMPORT)
-def preview(actor: Actor, plan: ImportPlan) -> ImportPreview:
-    """The subjects and visits that the files would join or start."""
-    with actor.store.read() as db:
-        # Otherwise typing an ID would tell a researcher its study code.
-        roster = Roster.load(db) if actor.can(Permission.VIEW_IDENTITY) else Roster()
-    codes = subjects.list_subjects(actor)
-    unknown = "New" if actor.can(Permission.VIEW_IDENTITY) else "Patient"
-    visits = _group(plan.placed, roster)
-    sheet_keys: dict[VisitKey, Collection[object]] = {**stored_visits(actor)}
-    rows: list[dict[str, Any]] = []
-    for (subject, _, eye, day), shots in visits.items():
-        patient = next((s.patient for s in shots if s.patient and s.patient.patient_id), None)
-        patient = patient or shots[0].patient or Patient()
-        sheet_key = (patient.patient_id.casefold(), eye, day)
-        sheet_keys.setdefault(sheet_key, [subject])
-        kinds = Counter(bool(s.shot and s.shot.is_vessel_image) for s in shots)
-        row = plan.subject_sheet.get(sheet_key)
-        rows.append(
-            {
-                "Subject": "Unassigned"
-                if subject is None
-                else codes.get(subject, f"{unknown} {-subject}"),
-                "Name": ", ".join(filter(None, (patient.last_name, patient.first_name))),
-                "Patient ID": patient.patient_id,
-                "Eye": eye,
-                "Date": day,
-                "Images": kinds[False],
-                "Vessel images": kinds[True],
-                "Axial length (mm)": row.factors.get("axial_length_mm") if row else None,
-                "Note": "No patient is named."
-                if subject is None
-                else (roster.look_alike(subject) or (0, ""))[1],
-            }
+    def account(self) -> ImportAccount:
+        by_visit = defaultdict(list)
+        for image in self.images:
+            if image.visit and image.outcome not in (Outcome.COPY, Outcome.ELSEWHERE):
+                by_visit[image.visit].append(image)
+        visits = [self._visit_line(visit, images) for visit, images in by_visit.items()]
+        return ImportAccount(
+            [self._file_line(file) for file in self.files],
+            sorted(visits, key=lambda line: (len(line.subject), line.subject)),
+            list(self.sheets.values()),
+            self.notes,
         )
-    table = pd.DataFrame(sorted(rows, key=lambda row: (len(row["Subject"]), row["Subject"])))
-    if rows and actor.can(Permission.VIEW_IDENTITY):
-        subjects.note_identities_seen(actor, "import preview")
-    else:
-        table = table.drop(columns=IDENTITY_COLUMNS, errors="ignore")
-    return ImportPreview(
-        visits=table
-        if plan.subject_sheet
-        else table.drop(columns="Axial length (mm)", errors="ignore"),
-        subjects=len({subject for subject, *_ in visits} - {None}),
-        sheet_rows_used=len(sheet_keys.keys() & plan.subject_sheet.keys()),
-        notes=plan.notes + unused_rows(plan.subject_sheet, sheet_keys),
+
+    def _file_line(self, file: PlannedFile) -> FileLine:
+        name = file.name.name
+        label = public_stem(name) if parse_shot_name(name) else _public_suffix(file.name)
+        visit = describe_visit(file.visit, self.directory) if file.visit else ""
+        return FileLine(file.number, label, file.outcome, visit, " ".join(file.remarks))
+
+    def _visit_line(self, visit: VisitKey, images: list[PlannedImage]) -> VisitLine:
+        stored = self.directory.stored.get(visit)
+        new = sum(image.outcome is Outcome.ADDED for image in images)
+        from_sheet = self.match.values.get(visit, {}).get(Field("axial_length_mm"))
+        stored_length_mm = stored.axial_length_mm if stored else None
+        return VisitLine(
+            subject=describe_subject(visit.subject, self.directory),
+            eye=visit.eye,
+            date=visit.day.isoformat(),
+            new_images=new,
+            stored_images=len(images) - new,
+            axial_length_mm=float(from_sheet) if from_sheet else stored_length_mm,
+            remark=self._doubt(visit.subject, [image.place for image in images]),
+            first_file=images[0].number,
+            visit_id=stored.id if stored else None,
+        )
+
+    def _doubt(self, subject: int | None, places: list[FilePlacement]) -> str:
+        if subject is None:
+            return "No patient is named."
+        if look_alike := self.directory.roster.look_alike(subject):
+            other, likeness = look_alike
+            is_known = self.directory.may_know(other)
+            who = describe_subject(other, self.directory) if is_known else "Another subject"
+            return f"{who} has {likeness}."
+        patient = places[0].patient or Patient()
+        shots_by_folder = Counter(map(patients_folder, places))
+        has_several_folders = len(shots_by_folder) > 1 and max(shots_by_folder.values()) > 1
+        if has_several_folders and not (patient.patient_id or patient.birth_date):
+            return "Its files lie in several folders, and only a name says they are one person's."
+        return ""
+
+
+@runs(Permission.IMPORT)
+def plan_import(
+    actor: Actor,
+    request: ImportRequest,
+    on_progress: OnProgress = lambda *_: None,
+    *,
+    decode: bool = True,
+) -> ImportPlan:
+    """Work out what importing would do, and change nothing. A faulty sheet raises `SheetError`.
+
+    With `decode`, the pixels of new images are checked too, unless there are very many.
+    """
+    if request.move:
+        actor.require(Permission.CORRECT_RECORDS)
+    numbered = enumerate(sorted(request.files), 1)
+    files = {name: PlannedFile(number, name, request.files[name]) for number, name in numbered}
+    names, passed_over = sort_files(request.files)
+    for name, why in passed_over.items():
+        outcome = Outcome.LEFT_OUT if why.may_hold_images else Outcome.PASSED_OVER
+        files[name].end_as(outcome, f"It is {why}.")
+    image_sheet, sheets = _read_image_sheet(actor, request, names)
+    placed, unplaced = place_files(names, image_sheet, request.form, request.id_part)
+    for name in unplaced:
+        files[name].end_as(Outcome.LEFT_OUT, _NO_CAMERA_NAME)
+    images = []
+    for index, place in enumerate(placed):
+        on_progress(index / len(placed), f"reading file {index + 1:,} of {len(placed):,}")
+        number, source = files[place.name].number, request.files[place.name]
+        check = check_file(source, place)
+        images.append(PlannedImage(number, place.name, source, place=place, check=check))
+        files[place.name] = images[-1]
+    notes = _unused_details(request, images)
+    find_stored(actor, images)
+    directory = Directory(actor)  # After that, so that it has the visit of every image found.
+    if decode:
+        notes += _check_pixels([image for image in images if not image.stored], on_progress)
+    for image in images:
+        if image.check.fault:
+            is_incomplete = image.check.lacks_scale and image.place.shot is None
+            image.end_as(Outcome.LEFT_OUT if is_incomplete else Outcome.FAILED, image.check.fault)
+    sound = [image for image in images if not image.check.fault]
+    FilePlanner(actor, directory, group_sittings(placed, files), request.move).plan(sound)
+    plan = ImportPlan(list(files.values()), images, directory, sheets=sheets, notes=notes)
+    if request.subject_sheet is not None:
+        source = request.subject_sheet
+
+        def read_and_match(explained: Explanations) -> None:
+            plan.subject_sheet = read_subject_sheet(source, explained, directory.days_imaged)
+            plan.match = match_sheet(plan.subject_sheet, directory)
+
+        read_explained(actor, request, SUBJECT_SHEET, read_and_match)
+        account_for_subject_sheet(plan, find_changes(actor, plan.match, directory)[1])
+    return plan
+
+
+@runs(Permission.VIEW_IDENTITY)
+def names_in(actor: Actor, plan: ImportPlan) -> dict[int, tuple[PurePath, Patient | None]]:
+    """Return each file's path and the patient that it names, by the file's number."""
+    subjects.note_identities_seen(actor, "import preview")
+    patients = {image.number: image.place.patient for image in plan.images}
+    return {file.number: (file.name, patients.get(file.number)) for file in plan.files}
+
+
+def account_for_subject_sheet(plan: ImportPlan, replaced_values: int) -> None:
+    if (sheet := plan.subject_sheet) is None:
+        return
+    notes = list(dict.fromkeys(plan.match.notes))
+    if replaced_values:
+        notes.insert(0, f"Stored values that this sheet replaces: {replaced_values:,}.")
+    lengths = (c.values for c in sheet.columns if c.field == Field("axial_length_mm"))
+    if not any(map(any, lengths)):
+        notes.append("It gives no axial length.")
+    if not any(row.day or row.label for row in sheet.rows):
+        notes.append("It gives no dates, so each row holds for all that subject's or eye's visits.")
+    elif everywhere := [c for c in sheet.columns if c.is_of_subject and c.column != "trial_id"]:
+        headings = ", ".join(sheet.table.headings[column.column] for column in everywhere)
+        notes.append(f"These hold for all of a subject's visits: {headings}.")
+    plan.sheets[SUBJECT_SHEET] = _sheet_account(
+        SUBJECT_SHEET, sheet.table, sheet.meanings, plan.match.unused_rows, notes
     )
 
 
-def _subjects_by_key(placed: list[FilePlacement]) -> dict[VisitKey, set[int | None]]:
-    found = defaultdict(set)
-    for (subject, _, eye, day), files in _group(placed, Roster()).items():
-        for file in files:
-            if file.patient and file.patient.patient_id:
-                found[file.patient.patient_id.casefold(), eye, day].add(subject)
-    return found
+def _read_image_sheet(
+    actor: Actor, request: ImportRequest, names: list[PurePath]
+) -> tuple[ImageSheet | None, dict[str, SheetAccount]]:
+    if (source := request.image_sheet) is None:
+        return None, {}
+
+    def read(explained: Explanations) -> tuple[ImageSheet, dict[int, str]]:
+        sheet = read_image_sheet(source, explained)
+        return sheet, check_image_sheet(names, sheet)
+
+    sheet, unused_rows = read_explained(actor, request, IMAGE_SHEET, read)
+    meanings = {name: name if name in IMAGE_COLUMNS else LEAVE_OUT for name in sheet.table.columns}
+    return sheet, {IMAGE_SHEET: _sheet_account(IMAGE_SHEET, sheet.table, meanings, unused_rows, [])}
 
 
-def _group(
-    placed: list[FilePlacement], roster: Roster
-) -> dict[tuple[int | None, int | None, str, dt.date], list[FilePlacement]]:
-    """Files by subject (negative if new), sitting, eye and date, as the import will match them."""
-    visits = defaultdict(list)
-    shots_by_day: dict[dt.date, list[tuple[dt.datetime, str, int | None]]] = defaultdict(list)
-    new_subjects, new_sittings = count(-1, -1), count(1)
-    for file in placed:
-        day, subject, sitting = file.taken_at.date(), None, None
-        if file.patient:
-            subject = roster.find(file.patient, day) or next(new_subjects)
-            roster.note(subject, file.patient, day)
-        else:
-            sitting = sitting_to_join(file.eye, file.taken_at, shots_by_day[day]) or next(
-                new_sittings
-            )
-        shots_by_day[day].append((file.taken_at, file.eye, sitting))
-        visits[subject, sitting, file.eye, day].append(file)
-    return visits
+def _sheet_account(
+    title: str, table: Sheet, meanings: dict[str, str], unused: dict[int, str], notes: list[str]
+) -> SheetAccount:
+    columns: dict[str, str] = {}
+    for column, meaning in meanings.items():
+        heading = table.headings[column]
+        columns[column if heading in columns else heading] = MEANINGS[title][meaning]
+    unused_rows = [
+        f"{table.row_name(index)} of the {title} was not used: {reason}."
+        for index, reason in sorted(unused.items())
+    ]
+    others = []
+    for words, wanted in (("Kept as your own", (OWN, OWN_OF_SUBJECT)), ("Not used", (LEAVE_OUT,))):
+        if headings := [table.headings[name] for name in meanings if meanings[name] in wanted]:
+            more = ", …" if len(headings) > _MOST_HEADINGS_NAMED else ""
+            others.append(f"{words}: {', '.join(headings[:_MOST_HEADINGS_NAMED])}{more}.")
+    return SheetAccount(
+        title, len(table), columns, " ".join(others), unused_rows, table.notes + notes
+    )
 
 
-@contextmanager
-def _blaming(sheet: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"The {sheet} cannot be used. {error}") from None
+def _check_pixels(new: list[PlannedImage], on_progress: OnProgress) -> list[str]:
+    if len(new) > MOST_IMAGES_DECODED:
+        return [
+            "With so many images, only their headers have been checked. The import names any "
+            "whose pixels cannot be used."
+        ]
+    for index, image in enumerate(new):
+        on_progress(index / len(new), f"checking image {index + 1} of {len(new)}")
+        image.check = check_file(image.source, image.place, decode=True)
+    return []
+
+
+def _unused_details(request: ImportRequest, images: list[PlannedImage]) -> list[str]:
+    """Say what was typed on the form but holds for no file."""
+    form, notes = request.form, []
+    places = [image.place for image in images]
+    if (form.eye or form.visit_date) and all(place.shot for place in places):
+        notes.append(
+            "No file took the typed eye and date. They are for images without an rtx1 name."
+        )
+    ids = {place.patient.patient_id for place in places if place.patient}
+    if form.patient_id and form.patient_id not in ids:
+        notes.append(
+            "No file took the typed patient ID. It is for images without an rtx1 name; others "
+            "take theirs from an image sheet, or from their folder."
+        )
+    if form.um_per_px and all(image.check.um_per_px != form.um_per_px for image in images):
+        notes.append("No file took the typed scale. It is for images with no scale of their own.")
+    return notes
+
+
+def _public_suffix(name: PurePath) -> str:
+    """Return the suffix, unless it is too long to be one: Dr.Smith has none."""
+    return name.suffix.lower() if len(name.suffix) <= len(".tiff") else ""

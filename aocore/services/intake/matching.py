@@ -1,8 +1,6 @@
 """Finding or starting the stored subject and visit that a shot belongs to."""
 
 import datetime as dt
-from collections.abc import Iterable
-from typing import TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -10,15 +8,12 @@ from sqlalchemy.orm import Session
 from aocore.io.names import Patient
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs
 from aocore.services.intake.roster import Roster, patient_of
+from aocore.services.intake.sittings import NEXT_SHOT_GAP, sitting_to_join
 from aocore.services.patients import subjects
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.tables import AuditEntry, Identity, Image, Subject, Visit
 
 __all__ = ["Roster", "patient_of"]
-
-Sitting = TypeVar("Sitting")
-# Shots of one eye follow within a few minutes; seating the next patient takes longer.
-SITTING_GAP = dt.timedelta(minutes=15)
 
 
 @runs(Permission.IMPORT)
@@ -46,7 +41,7 @@ def visit_for(
 ) -> int:
     """Return a shot's visit, made if need be. Call it in the write that adds the shot.
 
-    Without a patient that is an unassigned sitting, which holds shots of one `folder_key` only.
+    Without a patient that is an unassigned sitting, and `folder_key` says where the shot lay.
     """
     day = taken_at.date()
     with actor.store.write() as db:
@@ -73,43 +68,22 @@ def subjects_known_to(call: Call) -> set[int] | None:
     return set(call.db.scalars(select(Subject.id).where(Subject.code.in_(added))))
 
 
-def sitting_to_join(
-    eye: str, taken_at: dt.datetime, shots: Iterable[tuple[dt.datetime, str, Sitting | None]]
-) -> Sitting | None:
-    """Return the sitting that a shot continues, given other shots as (time, eye, sitting).
-
-    A gap ends a sitting, and so does a shot of the other eye or one that is in no sitting.
-    """
-    near = [shot for shot in shots if abs(shot[0] - taken_at) <= SITTING_GAP]
-    for time, its_eye, sitting in sorted(near, key=lambda shot: abs(shot[0] - taken_at)):
-        if sitting is not None and its_eye == eye:
-            start, end = sorted((time, taken_at))
-            if not any(start < other < end for other, _, _ in near):
-                return sitting
-    return None
-
-
 def _sitting_for(
     actor: Actor, db: Session, eye: str, taken_at: dt.datetime, folder_key: str | None
 ) -> int:
-    is_open = (
-        Visit.subject_id.is_(None)
-        & Visit.folder_key.is_not_distinct_from(folder_key)
-        & Visit.id.not_in(select(SignOff.visit_id))
-    )
-    rows = db.execute(
-        select(Image.taken_at, Visit.eye, Visit.id, is_open)
-        .join(Visit)
-        .where(Visit.date == taken_at.date())
-        .order_by(Image.id)
-    )
+    is_open = Visit.subject_id.is_(None) & Visit.id.not_in(select(SignOff.visit_id))
+    query = select(Image.taken_at, Visit, is_open).join(Visit).where(Visit.date == taken_at.date())
+    rows = db.execute(query.order_by(Image.id)).all()
     shots = [
-        (time, its_eye, visit if open_ else None) for time, its_eye, visit, open_ in rows if time
+        (time, visit.eye, visit if its_open else None) for time, visit, its_open in rows if time
     ]
-    if sitting_id := sitting_to_join(eye, taken_at, shots):
-        return sitting_id
-    sitting = subjects.add_visit(actor, None, eye, taken_at.date())
-    sitting.folder_key = folder_key
+    sitting = sitting_to_join(eye, taken_at, shots)
+    if sitting is None or sitting.folder_key != folder_key:
+        # One shot does not show whether its folder is a patient's or its own.
+        sitting = sitting_to_join(eye, taken_at, shots, NEXT_SHOT_GAP)
+    if sitting is None:
+        sitting = subjects.add_visit(actor, None, eye, taken_at.date())
+        sitting.folder_key = folder_key
     return sitting.id
 
 

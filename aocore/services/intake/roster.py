@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple, Self
 
-from sqlalchemy import or_, select
+from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
 from aocore.io.names import Patient, plain_spelling
@@ -46,7 +46,8 @@ class Roster:
         if only:
             patient, day = only
             visits = visits.where(Visit.date == day)
-            alike = [Identity.subject_id.in_(visits.with_only_columns(Visit.subject_id))]
+            seen_that_day = visits.with_only_columns(Visit.subject_id)
+            alike: list[ColumnElement[bool]] = [Identity.subject_id.in_(seen_that_day)]
             if patient.birth_date:
                 alike.append(Identity.birth_date == patient.birth_date)
             if not patient.patient_id.isascii():  # SQLite folds the case of ASCII letters only.

@@ -1,8 +1,9 @@
 """Finding subjects by what someone types."""
 
 from collections import defaultdict
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from aocore.io.names import plain_spelling
 from aocore.services.auth.access import Call, Permission, reads
@@ -16,7 +17,7 @@ def find_subjects(call: Call, text: str) -> set[int]:
     A word may be part of the study code, the trial ID or a group. For those who may see who a
     subject is, it may also be part of any spelling of the name, a patient ID or the birth date.
     """
-    queries = [
+    queries: list[Select[*tuple[Any, ...]]] = [
         select(Subject.id, Subject.code, Subject.trial_id),
         select(Visit.subject_id, Visit.group).where(Visit.subject_id.is_not(None)).distinct(),
     ]
