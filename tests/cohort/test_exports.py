@@ -16,8 +16,8 @@ from aocore.cohort.selection import Selection
 from aocore.io.placements import Details
 from aocore.services.cohort.cohort_tables import unsettled_windows
 from aocore.services.cohort.exports import export_tables
-from aocore.services.intake.import_plan import ImportRequest, folder_files
-from aocore.services.intake.importing import import_plan
+from aocore.services.intake.import_request import ImportRequest, folder_files
+from aocore.services.intake.importing import run_import
 from aocore.services.jobs.workers import drain
 from aocore.services.patients.subjects import set_factors
 from aocore.simulation.samples import simulated_tile
@@ -45,7 +45,7 @@ def imported(actor, tmp_path):
         "ZQ7731,FAKELAST Fakefirst,1957-03-13,OD,2024-01-31,=1+1,23.5,-2.25\n"
     )
     files = folder_files(actor, folder.parent)
-    import_plan(actor, ImportRequest(files, Details(um_per_px=0.7726), None, sheet).plan())
+    run_import(actor, ImportRequest(files, Details(um_per_px=0.7726), None, sheet))
     drain(actor.store, workers=0)
 
 
