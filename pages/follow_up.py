@@ -1,41 +1,50 @@
-"""Follow-up: the same spots of one eye at two visits."""
+"""Follow-up: the same retina of one eye at all its visits."""
 
 import streamlit as st
 
-from aocore.services.visits.follow_up import compare_visits, followed_visits
-from aocore.services.visits.visit_state import visit_state
-from aocore.ui.common.charts import show_figure
+from aocore.services.visits.follow_up import follow_up, visits_with_a_montage
 from aocore.ui.common.session import current_actor
+from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import job_progress, link_to
-from aocore.ui.visits import follow_up_view
-from aocore.ui.visits.visit_charts import change_chart
+from aocore.ui.visits import follow_up_view, landmarks_view
+from aocore.ui.visits.visit_view import current_eye
 from aocore.visit.summary import NOT_CONE_LOSS
 
 actor = current_actor()
-visits = followed_visits(actor)
-if visits.empty:
-    st.title("Follow-up")
+title, choice, links = st.columns([2, 3, 4], vertical_alignment="center")
+title.title("Follow-up", anchor=False)
+with choice:
+    visit_id = follow_up_view.choose_eye(visits_with_a_montage(actor))
+if visit_id is None:
     st.info("No eye has two visits with a montage yet. Import a second visit to compare it.")
     link_to("import_", "Import the camera's folder")
     st.stop()
 
-title, choice = st.columns([1, 4], vertical_alignment="bottom")
-title.title("Follow-up")
-with choice:
-    earlier_id, later_id = follow_up_view.choose_visits(visits)
-earlier, later = visit_state(actor, earlier_id), visit_state(actor, later_id)
-if not (earlier.is_current and later.is_current):
-    job_progress(actor)
-with st.spinner("Aligning the two visits and measuring their noise"):
-    follow_up = compare_visits(actor, earlier, later)
+eye = current_eye(actor, visit_id)
+with links, st.container(horizontal=True, horizontal_alignment="right"):
+    link_to("visit", "Visit", visit=visit_id)
+    link_to("subjects", "Record", visit=visit_id)
+if lagging := next((state for state in eye.states.values() if state.lag), None):
+    if not job_progress(actor, visit_id=lagging.visit.id).busy:
+        st.info(f"The visit of {lagging.visit.date} is not up to date. {lagging.lag}")
+        link_to("visit", "Open that visit", visit=lagging.visit.id)
+    st.stop()
+if sum(bool(state.tile_ids) for state in eye.states.values()) < 2:
+    st.info("This eye has only one visit with a montage. Import a second visit to compare it.")
+    st.stop()
 
-follow_up_view.show_summary(follow_up)
-follow_up_view.show_side_by_side(earlier, later, follow_up)
-show_figure(
-    change_chart(follow_up.loci),
-    "Change in cone density against measurement noise",
-    follow_up_view.describe_noise(follow_up),
-    height=360,
-)
-follow_up_view.show_table(follow_up)
-st.caption(f"{NOT_CONE_LOSS} A blurred or noisy shot also makes a locus unmeasurable.")
+landmarks_view.show_unaligned(actor, eye)
+changes = follow_up(actor, visit_id, eye=eye)
+if changes.measurements.empty:
+    st.stop()
+models = {each.analysis.model for n in eye.to_baseline for each in eye.states[n].images.values()}
+follow_up_view.show_findings(changes)
+if len({eye.states[n].counting_model for n in eye.to_baseline}) > 1:
+    st.warning(
+        "These visits were counted by different releases' models, which can itself make a change. "
+        "Reopen the signed-off ones to count them all alike."
+    )
+follow_up_view.show_comparison(actor, eye, changes)
+follow_up_view.show_table(changes)
+st.caption(f"{NOT_CONE_LOSS} Model: {escape(', '.join(sorted(models)))}.")
+landmarks_view.show_aligned_by_hand(actor, eye)

@@ -106,9 +106,9 @@ def _imagej_shape(roi: ImagejRoi) -> Shape | None:
         return joined([reduce(shapely.symmetric_difference, outlines)])
     if roi.roitype in _OUTLINES:
         return polygon(roi.coordinates())
-    left, top, width, height = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
-    if roi.subpixelrect:
-        left, top, width, height = roi.xd, roi.yd, roi.widthd, roi.heightd
+    in_pixels = (roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top)
+    exactly = (roi.xd, roi.yd, roi.widthd, roi.heightd)
+    left, top, width, height = exactly if roi.subpixelrect else in_pixels
     if roi.roitype == ROI_TYPE.RECT:
         radius = min(roi.rounded_rect_arc_size, 0.999 * min(width, height)) / 2
         return shapely.box(left, top, left + width, top + height).buffer(-radius).buffer(radius)

@@ -23,7 +23,7 @@ from aocore.services.visits.orientation import put_orientation
 from aocore.simulation.camera import Camera, photograph, random_psf, to_grey_levels
 from aocore.simulation.retina import Lesion, grow_eye
 from aocore.simulation.scene import View, render
-from aocore.simulation.sitting import UM_PER_DEG, Shot, Sitting, lose_cones, shoot
+from aocore.simulation.sitting import UM_PER_DEG, ShotPlan, SimulatedShot, lose_cones, shoot
 from aocore.store.database import data_folder
 from aocore.store.site import SIMULATED, get_setting, put_setting
 from aocore.store.tables import ImageKind, Visit
@@ -31,7 +31,7 @@ from aocore.visit.protocol import LOCI, Locus, Orientation, fundus_axes
 
 _HEALTHY, _PATCHY, _SURGERY = "Healthy", "Patchy maculopathy", "After macular surgery"
 _FIRST_DAY = dt.datetime(2024, 1, 8, 9)
-_CROSS = Sitting(
+_CROSS = ShotPlan(
     [(0.0, 0.0), *(aim for d in (2.5, -2.5, 5.0, -5.0) for aim in ((d, 0.0), (0.0, d)))],
     offset_deg=(0.4, -0.3),
 )
@@ -47,7 +47,7 @@ class _WholeVisit:
     age: float
     eye: str
     day: int
-    sitting: Sitting
+    sitting: ShotPlan
     lesion_radius_deg: float = 0.0  # of a patchy lesion, 4 degrees temporal
     thinned_share: float = 0.0  # of the cones around 4 degrees superior
 
@@ -56,7 +56,7 @@ class _WholeVisit:
 _WHOLE_VISITS = (
     _WholeVisit(1, _PATCHY, 58, "OD", 400, _CROSS, lesion_radius_deg=1.4, thinned_share=0.2),
     _WholeVisit(1, _PATCHY, 57, "OD", 35, _CROSS, lesion_radius_deg=0.6),
-    _WholeVisit(2, _HEALTHY, 31, "OS", 300, Sitting(offset_deg=(1.2, 0.9))),
+    _WholeVisit(2, _HEALTHY, 31, "OS", 300, ShotPlan(offset_deg=(1.2, 0.9))),
     _WholeVisit(3, _SURGERY, 74, "OD", 200, replace(_CROSS, blur_rms_um=(0.1, 0.3), noise=0.08)),
 )
 
@@ -96,7 +96,7 @@ def fake_patient(number: int) -> Patient:
 
 
 def exported_files(
-    shots: Iterable[Shot], patient: Patient, eye: str, start: dt.datetime
+    shots: Iterable[SimulatedShot], patient: Patient, eye: str, start: dt.datetime
 ) -> Iterator[tuple[str, bytes]]:
     """A sitting's shots as the camera would name and save them."""
     for minute, shot in enumerate(shots):

@@ -1,104 +1,114 @@
-"""A clinician's corrections to one image's grades and cones, and the windows that follow."""
+"""A clinician's corrections to one image, and the image as it is measured after them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from aocore.geometry import window_corners
-from aocore.quality.categories import Category
+from aocore.quality.areas import status_map
 from aocore.quality.model import GradingModel
+from aocore.quality.overrules import Overrule
+from aocore.quality.status import WindowStatus
 from aocore.quality.survey import NetworkOutput
-from aocore.quality.windows import DENSITY_COLUMNS, Missing, measure_windows
+from aocore.quality.windows import measure_windows
+from aocore.visit.shapes import Shape, as_one_path
 
 # Marks closer than this are one cone; the closest cones that the camera resolves are 5.5 µm apart.
-SAME_CONE_UM = 2.5
-# A corrected axial length shifts a window by a pixel or two. It is still the window that was seen.
-_SAME_WINDOW_SHARE = 0.85
+_SAME_CONE_SENSOR_PX = 1.6
 
 
 class Action(StrEnum):
     ADD_CONE = "added a cone"
     REMOVE_CONE = "removed a cone"
     GRADE = "overruled the grade"
+    CAUSE = "overruled the cause"
     CHECK = "checked the marks"
 
 
 @dataclass(frozen=True)
 class Edit:
-    """At a cone, or at the centre of a window of `size_px`."""
+    """An edit of the cone at a point, or of the area `shape`. Both are in the image's pixels."""
 
     action: Action
     x_px: float
     y_px: float
-    size_px: int | None = None
+    shape: Shape | None = None
     category: int | None = None
+    cause: WindowStatus | None = None
 
 
-def nearest_cone(cones_xy: np.ndarray, point_xy: Sequence[float], within_px: float) -> int | None:
-    distances = np.hypot(*(cones_xy - point_xy).T)
-    return int(distances.argmin()) if (distances <= within_px).any() else None
+@dataclass(frozen=True, eq=False)
+class EditedImage:
+    """What the network `found` in an image, and a person's edits of it, oldest first."""
+
+    found: NetworkOutput
+    edits: Sequence[Edit] = ()
+
+    @cached_property
+    def output(self) -> NetworkOutput:
+        """The network's output with the edited cones."""
+        cones_xy = edited_cones(self.found.cones_xy, self.edits, self.found.scale.px_per_sensor_px)
+        return self.found if cones_xy is self.found.cones_xy else self.found.with_cones(cones_xy)
+
+    @cached_property
+    def overrules(self) -> list[Overrule]:
+        return [
+            Overrule(as_one_path(e.shape), e.category, e.cause, checked=e.action is Action.CHECK)
+            for e in self.edits
+            if e.shape is not None
+        ]
+
+    @cached_property
+    def statuses(self) -> np.ndarray:
+        """Each pixel's `WindowStatus.code`."""
+        return status_map(self.found, self.overrules)
+
+    def status_at(self, points_xy: np.ndarray) -> np.ndarray:
+        """Return the status code of the pixel nearest each point."""
+        last_xy = np.array(self.statuses.shape[::-1]) - 1
+        column, row = np.clip(np.floor(points_xy + 0.5), 0, last_xy).astype(np.intp).T
+        return self.statuses[row, column]
+
+    def marks(self, with_uncounted: bool = False) -> np.ndarray:
+        """Return the cones that count or, for a person who is checking them, every mark."""
+        cones_xy = self.output.cones_xy
+        return cones_xy[with_uncounted | (self.status_at(cones_xy) == WindowStatus.MEASURED.code)]
+
+    def windows(self, centres_xy: np.ndarray, model: GradingModel | None) -> pd.DataFrame:
+        """Return `measure_windows` after the edits, with each window's box."""
+        size_px = self.found.scale.window_px
+        corners = window_corners(centres_xy, size_px)
+        cones_edited = np.zeros(len(corners), bool)
+        for edit in self.edits:
+            if edit.shape is None:
+                apart_px = np.abs(corners + (size_px - 1) / 2 - (edit.x_px, edit.y_px))
+                cones_edited |= (apart_px <= size_px / 2).all(axis=1)
+        return measure_windows(self.output, centres_xy, model, overrules=self.overrules).assign(
+            left_px=corners[:, 0], top_px=corners[:, 1], size_px=size_px, cones_edited=cones_edited
+        )
 
 
-def edited_cones(cones_xy: np.ndarray, edits: Sequence[Edit], um_per_px: float) -> np.ndarray:
-    """Edits go by place, so they still apply after a new analysis has moved the marks a little."""
+def cone_at(cones_xy: np.ndarray, point_xy: Sequence[float], px_per_sensor_px: float) -> int | None:
+    """Return the number of the mark at a point, if there is one."""
+    distances_px = np.hypot(*(cones_xy - point_xy).T)
+    is_near = (distances_px <= _SAME_CONE_SENSOR_PX * px_per_sensor_px).any()
+    return int(distances_px.argmin()) if is_near else None
+
+
+def edited_cones(
+    cones_xy: np.ndarray, edits: Sequence[Edit], px_per_sensor_px: float
+) -> np.ndarray:
+    """Apply cone edits by place, so that they hold after a new analysis has moved the marks."""
     for edit in edits:
-        point_xy = (edit.x_px, edit.y_px)
         if edit.action in (Action.ADD_CONE, Action.REMOVE_CONE):
-            there = nearest_cone(cones_xy, point_xy, SAME_CONE_UM / um_per_px)
+            point_xy = (edit.x_px, edit.y_px)
+            there = cone_at(cones_xy, point_xy, px_per_sensor_px)
             if edit.action is Action.ADD_CONE and there is None:
                 cones_xy = np.vstack([cones_xy, point_xy])
             elif edit.action is Action.REMOVE_CONE and there is not None:
                 cones_xy = np.delete(cones_xy, there, axis=0)
     return cones_xy
-
-
-def measure_edited(
-    network_output: NetworkOutput,
-    edits: Sequence[Edit],
-    centres_xy: np.ndarray,
-    model: GradingModel | None,
-) -> pd.DataFrame:
-    """`measure_windows`, with each window's box, and densities that follow the edits.
-
-    The category stays the model's; `overruled_category` holds the clinician's.
-    """
-    size_px = network_output.scale.window_px
-    corners = window_corners(centres_xy, size_px)
-    overruled = np.full(len(corners), np.nan)
-    checked, cones_edited = np.zeros((2, len(corners)), bool)
-    for edit in edits:
-        apart = np.abs(corners + (size_px - 1) / 2 - (edit.x_px, edit.y_px))
-        if edit.size_px is None:
-            cones_edited |= (apart <= size_px / 2).all(axis=1)
-            continue
-        shared = np.clip((size_px + edit.size_px) / 2 - apart, 0, min(size_px, edit.size_px))
-        same = shared.prod(axis=1) >= _SAME_WINDOW_SHARE * max(size_px, edit.size_px) ** 2
-        if edit.action is Action.GRADE:
-            overruled[same] = edit.category
-        else:
-            checked |= same
-
-    windows = measure_windows(network_output, centres_xy, model)
-    if edits:
-        cones_xy = edited_cones(network_output.cones_xy, edits, network_output.scale.um_per_px)
-        categories = np.where(np.isnan(overruled), windows["category"], overruled).astype(int)
-        corrected = measure_windows(
-            replace(network_output, cones_xy=cones_xy),
-            centres_xy,
-            model,
-            categories,
-            checked=checked,
-        )
-        following = [*DENSITY_COLUMNS, "missing_reason"]
-        windows[following] = corrected[following]
-        windows.loc[categories == Category.TRUNCATED, "missing_reason"] = Missing.TRUNCATED.value
-    return windows.assign(
-        left_px=corners[:, 0],
-        top_px=corners[:, 1],
-        size_px=size_px,
-        overruled_category=np.where(overruled == windows["category"], np.nan, overruled),
-        cones_edited=cones_edited,
-    )

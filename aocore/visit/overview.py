@@ -1,18 +1,18 @@
-"""A montage's pixels, dense windows and cones, each taken from the tile that shows there."""
+"""A montage's pixels and dense windows, each taken from the tile that shows there."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from aocore.geometry import Scale
-from aocore.montage.layout import Layout, PositionSource, shrink
+from aocore.montage.layout import Layout, Tile, shrink
 from aocore.montage.lighting import TileLight, even_light
-from aocore.visit.findings import PER_MM2, DensityUnit, WindowStatus, looks, summarise_quadrants
+from aocore.visit.alignment import Alignment
 from aocore.visit.preview import THUMBNAIL_STEP_PX, TilePreview, grey_levels
-from aocore.visit.sampling import Anatomy, withhold_foveal
+from aocore.visit.sampling import Anatomy
 
 _XY = ["x_px", "y_px"]
 _TILES_KEPT = 12
@@ -31,7 +31,6 @@ class Overview:
     pixels_of: Callable[[int, bool], np.ndarray]
     one_exposure: bool
     scale: Scale
-    unit: DensityUnit = PER_MM2
 
     def picture(
         self,
@@ -39,11 +38,18 @@ class Overview:
         corner_xy: tuple[float, float] = (0, 0),
         shape: tuple[int, ...] | None = None,
         step_px: int = 1,
+        layout: Layout | None = None,
     ) -> np.ndarray:
         """Draw the montage in grey levels from 1 to 255, with 0 where no tile lies."""
-        return self.layout.compose(
+        return (layout or self.layout).compose(
             lambda number: self._tile_levels(number, restored, step_px), corner_xy, shape, step_px
         )
+
+    def with_anatomy(self, anatomy: Anatomy | None) -> "Overview":
+        """Return a copy that shares the tiles already drawn."""
+        copy = replace(self, anatomy=anatomy)
+        vars(copy)["_tile_levels"] = self._tile_levels
+        return copy
 
     @cached_property
     def _tile_levels(self) -> Callable[[int, bool, int], np.ndarray]:
@@ -68,44 +74,41 @@ class Overview:
 
     @cached_property
     def windows(self) -> pd.DataFrame:
-        """The model's dense windows in the montage's pixels.
-
-        Near the fovea they have no density, and no cause either: the cones there are too fine.
-        """
+        """The model's dense windows in the montage's pixels, each from the tile on top there."""
         parts = []
-        for number, (tile, preview) in enumerate(
-            zip(self.layout.tiles, self.previews, strict=True)
-        ):
-            frame_xy = tile.to_frame(preview.windows[_XY].to_numpy())
-            placed = tile.placement is not PositionSource.UNKNOWN
-            eccentricity_deg = (
-                self.anatomy.eccentricity_deg(frame_xy) if self.anatomy and placed else np.nan
+        for number, tile in enumerate(self.layout.tiles):
+            own = self.previews[number].windows
+            frame_xy = tile.to_frame(own[_XY].to_numpy())
+            placed = own.assign(x_px=frame_xy[:, 0], y_px=frame_xy[:, 1], eccentricity_deg=np.nan)
+            parts.append(placed[self.layout.on_top(number, frame_xy)])
+        return pd.concat(parts, ignore_index=True)
+
+    def laid_on(self, alignment: Alignment) -> Layout:
+        """Return the layout in another visit's montage pixels, for `picture`."""
+        names = [each.name for each in fields(Tile)]
+        return Layout(
+            tuple(
+                _AlignedTile(**{name: getattr(tile, name) for name in names}, alignment=alignment)
+                for tile in self.layout.tiles
             )
-            windows = preview.windows.assign(
-                x_px=frame_xy[:, 0], y_px=frame_xy[:, 1], eccentricity_deg=eccentricity_deg
-            )
-            parts.append(windows[self.layout.on_top(number, frame_xy)])
-        windows = withhold_foveal(pd.concat(parts, ignore_index=True))
-        windows.loc[looks(windows) == WindowStatus.FOVEAL, "cause"] = ""
-        return windows if self.unit == PER_MM2 else windows.assign(density_per_mm2=np.nan)
+        )
+
+
+@dataclass(frozen=True)
+class _AlignedTile(Tile):
+    """A tile in another montage, whose pixels can be of another size."""
+
+    alignment: Alignment = field(default_factory=Alignment)
+
+    def to_frame(self, image_xy: np.ndarray) -> np.ndarray:
+        return self.alignment(super().to_frame(image_xy))
+
+    def to_image(self, frame_xy: np.ndarray) -> np.ndarray:
+        return super().to_image(self.alignment.inverse(frame_xy))
 
     @cached_property
-    def quadrants(self) -> pd.DataFrame | None:
-        """None without a fovea, or if no retina was imaged far enough from it."""
-        if self.anatomy is None:
-            return None
-        shares = summarise_quadrants(
-            self.windows, self.anatomy.to_retina(self.windows[_XY].to_numpy())
-        )
-        return None if shares.empty else shares
-
-    def cones_xy(self, edit: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
-        """Every detection in the montage's pixels, after `edit(tile, cones_xy)`."""
-        in_frame = (
-            tile.to_frame(edit(number, self.previews[number].cones_xy))
-            for number, tile in enumerate(self.layout.tiles)
-        )
-        return np.concatenate([xy[self.layout.on_top(n, xy)] for n, xy in enumerate(in_frame)])
+    def outline(self) -> np.ndarray:
+        return self.alignment(self.pose.outline(self.shape))
 
 
 def _lighting(

@@ -193,18 +193,6 @@ def fundus_axes(eye: str) -> np.ndarray:
     return np.array([{"OD": -1.0, "OS": 1.0}[eye], -1.0])
 
 
-def window_centres(
-    fovea_xy: np.ndarray, axes: np.ndarray, px_per_deg: float, um_per_px: float
-) -> np.ndarray:
-    """Centres (205, 2) of `WINDOWS` in a montage whose axes have the given signs."""
-    return fovea_xy + np.array(
-        [
-            locus.retinal_deg * axes * px_per_deg + position.offset_um / um_per_px
-            for locus, position in WINDOWS
-        ]
-    )
-
-
 def locus_at(retinal_deg: np.ndarray, within_deg: float = 0.25) -> Locus | None:
     """The locus at a retinal position, if there is one."""
     near = (c for c in LOCI if np.hypot(*(c.retinal_deg - retinal_deg)) <= within_deg)

@@ -1,85 +1,100 @@
-"""Measuring windows of a montage on its tiles, never on its composed pixels (Chew 2017)."""
+"""Where the retina lies in a montage, and Sampson's 205 windows on its tiles."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from aocore.montage.layout import Layout, PositionSource
 from aocore.quality.categories import Category
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG, Missing, withhold_density
-from aocore.visit.protocol import WINDOWS, Locus, window_centres
-
-NOT_IMAGED = "not imaged"
-_PLACED = (PositionSource.MATCHED, PositionSource.NUDGED, PositionSource.NOMINAL)
+from aocore.quality.status import WindowStatus
+from aocore.registration import rotate
+from aocore.visit.alignment import Alignment
+from aocore.visit.protocol import WINDOWS, Locus, ProtocolRegion
+from aocore.visit.shapes import Shape
 
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
-    """Where the retina lies in a montage. `axes` turn (temporal, superior) into (x, y)."""
+    """Where the retina lies in a montage.
+
+    `axes` turn (temporal, superior) into (x, y). The meridians are then turned by `rotation_deg`,
+    so that they run through the same cones as at the eye's other visits.
+    """
 
     fovea_xy: np.ndarray
     axes: np.ndarray
     px_per_deg: float
     um_per_px: float
+    rotation_deg: float = 0.0
 
     def to_frame(self, retinal_deg: np.ndarray) -> np.ndarray:
-        return self.fovea_xy + retinal_deg * self.axes * self.px_per_deg
+        return self.fovea_xy + rotate(retinal_deg * self.axes * self.px_per_deg, self.rotation_deg)
 
     def to_retina(self, frame_xy: np.ndarray) -> np.ndarray:
-        return (frame_xy - self.fovea_xy) * self.axes / self.px_per_deg
+        return rotate(frame_xy - self.fovea_xy, -self.rotation_deg) * self.axes / self.px_per_deg
 
     def eccentricity_deg(self, frame_xy: np.ndarray) -> np.ndarray:
         return np.linalg.norm(self.to_retina(frame_xy), axis=-1)
 
     @property
+    def um_per_deg(self) -> float:
+        return self.um_per_px * self.px_per_deg
+
+    def place(self, region: ProtocolRegion) -> Shape:
+        return shapely.transform(region.in_degrees(self.um_per_deg), self.to_frame)
+
+    def carried(self, alignment: Alignment) -> "Anatomy":
+        """Return where the same retina lies in another montage."""
+        return Anatomy(
+            alignment(self.fovea_xy),
+            self.axes,
+            self.px_per_deg * alignment.magnification,
+            self.um_per_px / alignment.magnification,
+            self.rotation_deg + alignment.rotation_deg,
+        )
+
+    @property
     def window_centres(self) -> np.ndarray:
-        return window_centres(self.fovea_xy, self.axes, self.px_per_deg, self.um_per_px)
+        """The centres (205, 2) of `WINDOWS`."""
+        loci_deg = np.array([locus.retinal_deg for locus, _ in WINDOWS])
+        offsets_um = np.array([position.offset_um for _, position in WINDOWS])
+        return self.to_frame(loci_deg) + offsets_um / self.um_per_px
 
 
-@dataclass(frozen=True)
-class Sampler:
-    """`measure(tile, centres_xy)` gives `measure_windows` rows for centres in the tile."""
+def protocol_windows(
+    layout: Layout, centres_xy: np.ndarray, measure: Callable[[int, np.ndarray], pd.DataFrame]
+) -> pd.DataFrame:
+    """Measure the 205 windows, each on the best tile that holds it.
 
-    layout: Layout
-    measure: Callable[[int, np.ndarray], pd.DataFrame]
-    placements: Collection[PositionSource] = _PLACED
-
-    def on_every_tile(self, frame_xy: np.ndarray) -> pd.DataFrame:
-        """A row for each `window` and each `tile` that holds its centre, the best tile first."""
-        parts = []
-        for rank, number in enumerate(self.layout.best_first):
-            tile = self.layout.tiles[number]
-            held = np.flatnonzero(tile.holds(frame_xy))
-            if held.size and tile.placement in self.placements:
-                rows = self.measure(number, tile.to_image(frame_xy[held]))
-                resolved = rows["category"] == Category.RESOLVED
-                parts.append(
-                    rows.assign(
-                        window=held,
-                        tile=number,
-                        _truncated=rows["category"] == Category.TRUNCATED,
-                        _unsure=list(PositionSource).index(tile.placement),
-                        _doubt=(1 - rows["probability"]).where(resolved, 1),
-                        _rank=rank,
-                    )
-                )
-        if not parts:
-            return self.measure(0, np.empty((0, 2))).assign(window=0, tile=0)
-        keys = ["_truncated", "_unsure", "_doubt", "_rank"]
-        return pd.concat(parts).sort_values(["window", *keys], ignore_index=True).drop(columns=keys)
-
-    def on_best_tile(self, frame_xy: np.ndarray) -> pd.DataFrame:
-        """One row for each centre, in order. It is empty but for the reason where no tile lies."""
-        best = self.on_every_tile(frame_xy).drop_duplicates("window").set_index("window")
-        best = best.reindex(range(len(frame_xy)))
-        return best.fillna({"missing_reason": NOT_IMAGED, "cause": ""})
-
-    def protocol_windows(self, centres_xy: np.ndarray) -> pd.DataFrame:
-        """The 205 windows, labelled, given their centres in the order of `WINDOWS`."""
-        labels = pd.DataFrame([locus_labels(locus) | {"position": p.value} for locus, p in WINDOWS])
-        return withhold_foveal(labels.join(self.on_best_tile(centres_xy)))
+    `measure(tile, centres_xy)` gives `EditedImage.windows` for centres in the tile's own pixels.
+    """
+    candidates = []
+    for rank, number in enumerate(layout.best_first):
+        tile = layout.tiles[number]
+        held = np.flatnonzero(tile.holds(centres_xy))
+        if held.size and tile.placement is not PositionSource.UNKNOWN:
+            rows = measure(number, tile.to_image(centres_xy[held]))
+            resolved = rows["category"] == Category.RESOLVED
+            # The lowest wins, the first deciding: a window stays on the tile that a person edited.
+            order = {
+                "_unedited": rows["overruled_category"].isna() & ~rows["cones_edited"],
+                "_truncated": rows["category"] == Category.TRUNCATED,
+                "_unsure": list(PositionSource).index(tile.placement),
+                "_unmeasured": rows["cone_count"].isna(),
+                "_doubt": (1 - rows["probability"]).where(resolved, 1),
+                "_rank": rank,
+            }
+            candidates.append(rows.assign(window=held, **order))
+    windows = pd.DataFrame([locus_labels(locus) | {"position": p.value} for locus, p in WINDOWS])
+    not_imaged = WindowStatus.NOT_IMAGED.label.lower()
+    if not candidates:
+        return windows.assign(missing_reason=not_imaged)
+    best = pd.concat(candidates).sort_values(list(order)).drop_duplicates("window")
+    windows = windows.join(best.drop(columns=list(order)).set_index("window"))
+    return windows.fillna({"missing_reason": not_imaged})
 
 
 def locus_labels(locus: Locus) -> dict[str, object]:
@@ -88,9 +103,3 @@ def locus_labels(locus: Locus) -> dict[str, object]:
         "meridian": locus.meridian and locus.meridian.value,
         "eccentricity_deg": float(locus.eccentricity_deg),
     }
-
-
-def withhold_foveal(windows: pd.DataFrame) -> pd.DataFrame:
-    """A protocol window's eccentricity is its locus's, so those at 2 degrees keep all five."""
-    foveal = windows["eccentricity_deg"] < UNRESOLVED_RADIUS_DEG
-    return withhold_density(windows, foveal, Missing.FOVEAL)

@@ -5,6 +5,7 @@ In an image, whole numbers are pixel centres, so the first pixel spans -0.5 to 0
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -12,12 +13,13 @@ from numpy.typing import ArrayLike
 
 from aocore.errors import InputError
 
-Shape = shapely.Polygon | shapely.MultiPolygon
+Shape: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 NOTHING = shapely.Polygon()
 LONGEST_NAME = 60
 MOST_REGIONS = 1000
 # A circle of 4 x 32 sides has 99.96% of the true area.
 _SIDES_A_QUARTER = 32
+_POINTS_A_SIDE = 24
 
 
 @dataclass(frozen=True)
@@ -82,3 +84,22 @@ def centre_of_area(shape: Shape) -> np.ndarray:
 
 def shifted(shape: Shape, by_xy: ArrayLike) -> Shape:
     return shapely.transform(shape, lambda points_xy: points_xy + by_xy)
+
+
+def as_one_path(shape: Shape) -> np.ndarray:
+    """Return one closed path (n, 2) whose inside, by the even-odd rule, is the whole shape.
+
+    Its pieces and holes are joined along one vertical line, whose trips up and down cancel.
+    """
+    edges = [shapely.get_coordinates(edge) for edge in shapely.get_rings(pieces(shape))]
+    joints = [[(edges[0][0, 0], edge[0, 1])] for edge in edges]
+    return np.vstack([np.vstack([joint, e, joint]) for joint, e in zip(joints, edges, strict=True)])
+
+
+def points_over(shape: Shape) -> np.ndarray:
+    """Return up to some hundreds of points (n, 2) that are spread evenly over a shape."""
+    low, high = np.reshape(shape.bounds, (2, 2))
+    steps = (np.arange(_POINTS_A_SIDE) + 0.5) / _POINTS_A_SIDE
+    grid = low + (high - low) * np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    inside = grid[shapely.contains_xy(shape, grid)]
+    return inside if len(inside) else shapely.get_coordinates(shape.point_on_surface())

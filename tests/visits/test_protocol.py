@@ -9,8 +9,8 @@ from aocore.visit.protocol import (
     Position,
     fundus_axes,
     locus_at,
-    window_centres,
 )
+from aocore.visit.sampling import Anatomy
 
 
 def test_there_are_41_loci_of_5_windows():
@@ -22,7 +22,7 @@ def test_there_are_41_loci_of_5_windows():
 @pytest.mark.parametrize(("eye", "nasal_x"), [("OD", 1), ("OS", -1)])
 def test_the_optic_disc_is_on_the_right_of_a_right_eye_and_superior_is_up(eye, nasal_x):
     centres = dict(
-        zip(WINDOWS, window_centres(np.zeros(2), fundus_axes(eye), 375, 0.5), strict=True)
+        zip(WINDOWS, Anatomy(np.zeros(2), fundus_axes(eye), 375, 0.5).window_centres, strict=True)
     )
     assert centres[LOCUS_BY_NAME["4N"], Position.MID].tolist() == [1500 * nasal_x, 0]
     assert centres[LOCUS_BY_NAME["2S"], Position.TOP_LEFT].tolist() == [-50, -800]

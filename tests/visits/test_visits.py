@@ -1,65 +1,41 @@
-"""A visit from import to report, on a store that is built once and copied for each test."""
+"""One visit, from import to its regions: the fovea, the sides, the tiles and the demo."""
 
 import datetime as dt
-import io
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from pypdf import PdfReader
-from sqlalchemy import select
 
-from aocore import palette
 from aocore.errors import InputError, StoreError
 from aocore.io.images import png_bytes, read_picture
 from aocore.montage.layout import PositionSource
+from aocore.quality.status import WindowStatus, window_status
 from aocore.services import demo
 from aocore.services.analyse.analyses import resume
 from aocore.services.auth.access import local_actor
+from aocore.services.caches import clear_caches
 from aocore.services.cohort.exports import export_tables
 from aocore.services.jobs.job_queue import progress_of, visit_changed
 from aocore.services.jobs.workers import drain
 from aocore.services.patients.records import erase, move_visit
-from aocore.services.patients.subjects import get_visit, list_visits, set_factors
-from aocore.services.visits import montage, window_edits
+from aocore.services.patients.subjects import get_visit, list_visits
+from aocore.services.visits import montage
 from aocore.services.visits.cone_metrics import cohort_cone_metrics
-from aocore.services.visits.follow_up import compare_visits, followed_visits
 from aocore.services.visits.protocol_windows import stored_windows
 from aocore.services.visits.visit_state import visit_state
-from aocore.services.visits.visit_summaries import healthy_band, read_visit, visit_report
-from aocore.services.visits.window_edits import Box
 from aocore.simulation.samples import simulated_tile
-from aocore.simulation.sitting import lose_cones
-from aocore.store.tables import AuditEntry, Image
-from aocore.visit.bands import published_band
-from aocore.visit.change import Outcome
-from aocore.visit.findings import PER_MM2, WindowStatus, looks
-from tests.fixtures.visits import STRIP, import_visit, strip_retina, write_visit
-
-RIGHT, LATER, LEFT = 1, 2, 3
-
-
-@pytest.fixture(scope="module")
-def empty_store_folder(tmp_path_factory):
-    """The temporal retina is on the left of a right eye's picture. The later visit has lost a
-    third of its cones at 3 degrees nasal, and the left eye is someone else's."""
-    folder = tmp_path_factory.mktemp("visits")
-    actor = local_actor(folder / "store")
-    right = strip_retina(-3)
-    thinned = lose_cones(right, (3, 0), 0.4, 0.3, np.random.default_rng(0))
-    import_visit(actor, write_visit(folder / "right", right))
-    import_visit(actor, write_visit(folder / "later", thinned, year=2025))
-    import_visit(actor, write_visit(folder / "left", strip_retina(3, seed=1), "OS", patient=2))
-    actor.store.close()
-    return actor.store.folder
-
-
-def reading_of(actor, visit_id):
-    return read_visit(actor, visit_state(actor, visit_id))
-
-
-def window_of(actor, locus, visit_id=RIGHT):
-    return stored_windows(actor, visit_id).set_index(["locus", "position"]).loc[locus, "Mid"]
+from aocore.store.tables import Image
+from tests.fixtures.visits import (
+    LATER,
+    LEFT,
+    RIGHT,
+    STRIP,
+    import_visit,
+    regions_of,
+    strip_retina,
+    summary_of,
+    write_visit,
+)
 
 
 def rebuild(actor, visit_id):
@@ -68,109 +44,70 @@ def rebuild(actor, visit_id):
     assert progress_of(actor).failures == ()
 
 
+def lesion_loci(actor, visit_id):
+    return (
+        regions_of(actor, visit_id)
+        .query("kind == 'protocol' and no_cones_share > 0.8")
+        .index.tolist()
+    )
+
+
 @pytest.mark.parametrize("visit_id", [RIGHT, LEFT])
 def test_a_temporal_lesion_is_temporal_in_either_eye(actor, visit_id):
-    summary = reading_of(actor, visit_id)
-    assert summary.loci.loc["3T", "measurable"] == 0
-    assert summary.loci.loc["3T", "no_cones"] >= 3
-    assert summary.loci.loc["3N", ["measurable", "no_cones"]].tolist() == [5, 0]
-    assert summary.loci.loc["3N", "density"] == pytest.approx(25_000, rel=0.15)
-    shares = summary.quadrants[WindowStatus.NO_CONES.value]
-    assert shares["temporal"] > 0.1 > 2 * shares["nasal"]
+    regions = regions_of(actor, visit_id)
+    assert lesion_loci(actor, visit_id) == ["3T"]
+    assert regions.loc["3T", "missing_reason"] == "no cones seen"
+    assert regions.loc["3T", "overall_density_per_mm2"] == 0
+    assert regions.loc["3N", "measured_share"] > 0.95
+    assert regions.loc["3N", "density_per_mm2"] == pytest.approx(25_000, rel=0.15)
+    assert regions.loc["No cones seen", "temporal_deg"] == pytest.approx(3, abs=0.15)
 
 
 def test_every_window_has_a_density_or_a_reason_and_the_fovea_is_not_called_disease(actor):
-    summary = reading_of(actor, RIGHT)
+    summary = summary_of(actor, RIGHT)
     windows = summary.windows
     assert len(windows) == 205
     assert (windows["density_per_mm2"].isna() == windows["missing_reason"].notna()).all()
-    assert windows.query("eccentricity_deg < 2")["cone_count"].isna().all()
     assert set(windows.query("locus == '9T'")["missing_reason"]) == {"not imaged"}
-    assert summary.loci.loc["0", ["imaged", "no_cones"]].tolist() == [5, 0]
+    assert windows.query("locus == '0'")["cone_count"].isna().all()
+    assert WindowStatus.NO_CONES not in set(window_status(windows.query("locus == '0'")))
+    assert "9T" not in set(summary.regions["region"])
     assert "not confirmed" in summary.fovea
     assert any("Orientation unconfirmed" in caution for caution in summary.cautions)
 
 
-def test_the_report_is_one_page_that_shows_the_lesion_and_no_identity(actor):
-    set_factors(actor, RIGHT, {"group": r"$\frac$ **x**"})
-    [page] = PdfReader(io.BytesIO(visit_report(actor, RIGHT, published_band(PER_MM2)))).pages
-    text = page.extract_text()
-    for said in ("S0001", r"$\frac$ **x**", "not a medical device", "Orientation unconfirmed"):
-        assert said in text
-    assert "DEMO01" not in text
-    purple = palette.rgb(WindowStatus.NO_CONES.colour)
-    pictures = [np.asarray(picture.image.convert("RGB")) for picture in page.images]
-    assert max((picture == purple).all(axis=-1).sum() for picture in pictures) > 1000
+def test_a_moved_fovea_moves_the_loci_of_every_visit_and_outlives_a_new_stitching(actor):
+    before = visit_state(actor, LATER).anatomy
+    montage.confirm_fovea(actor, LATER, tuple(before.to_frame(np.array([-1.0, 0]))))
+    assert stored_windows(actor, LATER).query("locus == '4T'")["cone_count"].isna().all()
+    erase(actor, Image, visit_state(actor, LATER).tile_ids[0])
+    rebuild(actor, LATER)
+    assert f"confirmed by {actor.name}; 1.0° from fixation" in summary_of(actor, LATER).fovea
+    assert lesion_loci(actor, LATER) == lesion_loci(actor, RIGHT) == ["4T"]
+    assert stored_windows(actor, RIGHT).query("locus == '4T'")["cone_count"].isna().all()
+    assert stored_windows(actor, LATER).dropna(subset="image_id")["lape"].notna().all()
+    montage.reset_fovea(actor, LATER)
+    assert lesion_loci(actor, RIGHT) == ["3T"]
 
 
-def test_a_moved_fovea_moves_the_windows_and_outlives_a_new_stitching(actor):
-    before = visit_state(actor, RIGHT).anatomy
-    montage.confirm_fovea(actor, RIGHT, tuple(before.to_frame(np.array([-1.0, 0]))))
-    assert window_of(actor, "4T")["cause"] == "no-cones"
-    erase(actor, Image, visit_state(actor, RIGHT).tile_ids[0])
+def test_rebuilding_changes_nothing(actor):
+    def results():
+        tables = (stored_windows(actor, RIGHT), regions_of(actor, RIGHT))
+        return [table.drop(columns="id") for table in tables]
+
+    before = results()
     rebuild(actor, RIGHT)
-    summary = reading_of(actor, RIGHT)
-    assert f"confirmed by {actor.name}; 1.0° from fixation" in summary.fovea
-    assert summary.loci.loc["4T", "no_cones"] >= 3
-    montage.reset_fovea(actor, RIGHT)
-    assert reading_of(actor, RIGHT).loci.loc["3T", "no_cones"] >= 3
+    assert all(now.equals(then) for now, then in zip(results(), before, strict=True))
 
 
-def test_cone_edits_count_are_attributed_and_undo(actor_as):
-    actor = actor_as("clinician", "FAKE Doctor")
-    window = window_of(actor, "3N")
-    box, state = Box.of(window), visit_state(actor, RIGHT)
-    cones_xy = window_edits.edited_survey(actor, state, box.image_id).cones_xy
-    x, y = cones_xy[np.hypot(*(cones_xy - box.centre_xy).T).argmin()]
-
-    def count_after(action, *arguments):
-        action(actor, *arguments)
-        return window_of(actor, "3N")["cone_count"] - window["cone_count"]
-
-    assert count_after(window_edits.toggle_cone, state, box, (x + 1, y)) == -1
-    assert window_of(actor, "3N")["cones_edited"]
-    assert count_after(window_edits.toggle_cone, visit_state(actor, RIGHT), box, (x, y)) == 0
-    assert [count_after(window_edits.undo_edit, box) for _ in range(2)] == [-1, 0]
-    assert not window_of(actor, "3N")["cones_edited"]
-    assert [edit.author for edit in visit_state(actor, RIGHT).edit_log] == ["FAKE Doctor"] * 4
-    with actor.store.read() as db:
-        assert "removed a cone" in db.scalars(select(AuditEntry.action)).all()
-    with pytest.raises(InputError, match="no edit to undo"):
-        window_edits.undo_edit(actor, box)
-    with pytest.raises(InputError, match="outside the window"):
-        window_edits.toggle_cone(actor, state, box, (x + 100, y))
-
-
-def test_an_overruled_grade_stays_with_its_pixels(actor):
-    window_edits.overrule_grade(actor, Box.of(window_of(actor, "3N")), 2)
-    window = window_of(actor, "3N")
-    assert (window["category"], window["overruled_category"]) == (3, 2)
-    assert np.isnan(window["density_per_mm2"])
-    assert "Edits to grades and cones: 1" in montage.work_on_windows(actor, RIGHT)
-    anatomy = visit_state(actor, RIGHT).anatomy
-    montage.confirm_fovea(actor, RIGHT, tuple(anatomy.to_frame(np.array([-1.0, 0]))))
-    overruled = stored_windows(actor, RIGHT).dropna(subset="overruled_category")
-    assert overruled[["locus", "position"]].to_numpy().tolist() == [["2N", "Mid"]]
-
-
-def test_a_poor_window_gives_a_number_only_once_a_person_vouches_for_its_marks(actor):
-    box = Box.of(window_of(actor, "3T"))
-    window_edits.overrule_grade(actor, box, 3)
-    assert window_of(actor, "3T")["missing_reason"] == "cones too unclear to count"
-    window_edits.vouch_for_marks(actor, box)
-    assert window_of(actor, "3T")["cone_count"] >= 0
-
-
-def test_rebuilding_changes_nothing_and_a_new_axial_length_rescales(actor):
-    before = stored_windows(actor, RIGHT).drop(columns="id")
-    rebuild(actor, RIGHT)
-    assert stored_windows(actor, RIGHT).drop(columns="id").equals(before)
-    set_factors(actor, RIGHT, {"axial_length_mm": 26})
-    with pytest.raises(InputError, match="up to date"):
-        reading_of(actor, RIGHT)
-    drain(actor.store, workers=0)
-    window = window_of(actor, "3N")
-    assert window["density_per_deg2"] / window["density_per_mm2"] == pytest.approx(0.31586**2, 1e-3)
+def test_the_sides_follow_a_corrected_eye_and_can_be_swapped(actor):
+    # The camera was set to OS, but this was a right eye: its lesion, on the right, is nasal.
+    move_visit(actor, LEFT, get_visit(actor, LEFT).subject_id, eye="OD", keep_factors=True)
+    assert lesion_loci(actor, LEFT) == ["3N"]
+    assert not any("overlaps run against" in c for c in summary_of(actor, LEFT).cautions)
+    montage.swap_sides(actor, LATER)
+    assert lesion_loci(actor, LATER) == lesion_loci(actor, RIGHT) == ["3N"]
+    assert stored_windows(actor, RIGHT).query("locus == '3N'")["cone_count"].isna().all()
 
 
 def test_a_damaged_file_harms_no_other_tile(actor):
@@ -179,10 +116,11 @@ def test_a_damaged_file_harms_no_other_tile(actor):
     data = original.read_bytes()
     for path in (original, actor.store.files.path(state.previews[state.tile_ids[0]].sha256)):
         path.write_bytes(b"damaged")
+    clear_caches()
     with pytest.raises(StoreError, match="being made again"):
-        reading_of(actor, RIGHT)
+        summary_of(actor, RIGHT)
     drain(actor.store, workers=0)
-    assert any("left out of the montage: 1" in c for c in reading_of(actor, RIGHT).cautions)
+    assert any("left out of the montage: 1" in c for c in summary_of(actor, RIGHT).cautions)
     original.write_bytes(data)
     montage.rebuild_again(actor, RIGHT)
     drain(actor.store, workers=0)
@@ -195,9 +133,8 @@ def test_swapping_the_sites_labels_swaps_the_sides(actor):
             erase(actor, Image, image_id)
     montage.confirm_orientation(actor, False, True)
     drain(actor.store, workers=0)
-    summary = reading_of(actor, RIGHT)
-    assert summary.loci.loc["3N", "no_cones"] >= 3
-    assert summary.loci.loc["3T", "measurable"] == 5
+    summary = summary_of(actor, RIGHT)
+    assert lesion_loci(actor, RIGHT) == ["3N"]
     assert [caution[:24] for caution in summary.cautions] == ["The overlaps run against"]
     assert stored_windows(actor, LEFT).empty
 
@@ -219,7 +156,7 @@ def test_an_unmatched_tile_is_flagged_and_stays_where_it_is_nudged(actor, tmp_pa
     add_stranger(6.0)
     assert place_deg() == (PositionSource.NOMINAL, pytest.approx((6, 0), abs=0.1))
     said = "1 of 11. Measured on them, so at approximate places: 6N."
-    assert any(said in caution for caution in reading_of(actor, RIGHT).cautions)
+    assert any(said in caution for caution in summary_of(actor, RIGHT).cautions)
     tile_ids = visit_state(actor, RIGHT).tile_ids
     montage.nudge_tile(actor, RIGHT, tile_ids[10], (375, -375))
     add_stranger(9.0)
@@ -236,52 +173,27 @@ def test_tiles_with_no_match_and_no_position_give_no_numbers(actor, tmp_path):
     form = {"patient_id": "DEMO01", "eye": "OD", "visit_date": dt.date(2026, 1, 1)}
     visit_id = import_visit(actor, tmp_path / "in", **form)
     montage.confirm_fovea(actor, visit_id, (-600.0, 150.0))
-    summary = reading_of(actor, visit_id)
+    summary = summary_of(actor, visit_id)
     assert set(summary.windows["missing_reason"]) == {"not imaged"}
-    assert summary.quadrants is None
-    assert visit_report(actor, visit_id, published_band(PER_MM2)).startswith(b"%PDF")
-    with pytest.raises(InputError, match="no montage of tiles that match"):
-        compare_visits(actor, visit_state(actor, RIGHT), visit_state(actor, visit_id))
-
-
-def test_follow_up_finds_the_thinned_locus_and_no_other(actor):
-    assert followed_visits(actor).index.tolist() == [RIGHT, LATER]
-    earlier, later = visit_state(actor, RIGHT), visit_state(actor, LATER)
-    loci = compare_visits(actor, earlier, later).loci
-    assert loci.loc["3N", "outcome"] in (Outcome.LOWER, Outcome.LOST)
-    assert loci.loc[["4N", "4T"], "outcome"].tolist() == [Outcome.STEADY] * 2
-    with pytest.raises(InputError, match="same eye"):
-        compare_visits(actor, earlier, visit_state(actor, LEFT))
-
-
-def test_visits_of_different_retinas_cannot_be_aligned(actor):
-    move_visit(actor, LEFT, get_visit(actor, RIGHT).subject_id, keep_factors=True)
-    earlier, other = visit_state(actor, RIGHT), visit_state(actor, LEFT)
-    other.visit.eye, other.visit.date = "OD", dt.date(2026, 1, 1)
-    with pytest.raises(InputError, match="cannot be aligned"):
-        compare_visits(actor, earlier, other)
+    assert summary.regions[["kind", "aligned"]].to_numpy().tolist() == [["whole", 0]]
 
 
 def test_a_ready_made_montage_is_measured_once_its_fovea_is_clicked(actor, tmp_path, monkeypatch):
     monkeypatch.setattr(montage, "propose_fovea", lambda *_: None)
-    overview = reading_of(actor, RIGHT).overview
+    overview = summary_of(actor, RIGHT).overview
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "montage.png").write_bytes(png_bytes(overview.picture()))
     form = {"patient_id": "FAKE9", "eye": "OD", "visit_date": dt.date(2024, 1, 1)}
     visit_id = import_visit(actor, tmp_path / "in", **form)
-    assert reading_of(actor, visit_id).fovea == "The fovea has not been placed."
+    assert summary_of(actor, visit_id).fovea == "The fovea has not been placed."
     montage.confirm_fovea(actor, visit_id, tuple(overview.anatomy.fovea_xy))
-    summary = reading_of(actor, visit_id)
+    summary = summary_of(actor, visit_id)
     assert summary.overview.layout.shape == read_picture(tmp_path / "in" / "montage.png").shape
-    assert summary.loci.loc["3T", "no_cones"] >= 3
-    on_tiles = reading_of(actor, RIGHT).loci.loc["3N", "density"]
-    assert summary.loci.loc["3N", "density"] == pytest.approx(on_tiles, rel=0.06)
-
-
-def test_two_subjects_make_no_band(actor):
-    for visit_id in (RIGHT, LEFT):
-        set_factors(actor, visit_id, {"group": "Healthy"})
-    assert healthy_band(actor, ["Healthy"], PER_MM2, None) is None
+    assert lesion_loci(actor, visit_id) == ["3T"]
+    on_montage, on_tiles = (
+        regions_of(actor, n).loc["3N", "density_per_mm2"] for n in (visit_id, RIGHT)
+    )
+    assert on_montage == pytest.approx(on_tiles, rel=0.06)
 
 
 def test_the_demo_fills_its_own_store_once_and_never_a_real_one(actor, tmp_path, monkeypatch):
@@ -296,12 +208,11 @@ def test_the_demo_fills_its_own_store_once_and_never_a_real_one(actor, tmp_path,
         demo.start_demo(visitor)
         drain(visitor.store, workers=0)
     assert list_visits(visitor)["images"].tolist() == [1, 16]
-    whole, cropped = reading_of(visitor, 1), reading_of(visitor, 2)
+    whole, cropped = summary_of(visitor, 1), summary_of(visitor, 2)
     assert whole.simulated
-    assert whole.loci.loc["3N", "imaged"] == 5
+    assert "3N" in set(whole.regions["region"])
     assert cropped.overview is None
-    assert cropped.loci["imaged"].sum() == 16
-    assert visit_report(visitor, 2, published_band(cropped.unit)).startswith(b"%PDF")
+    assert (cropped.regions["kind"] == "protocol").sum() == 16
     visitor.store.close()
 
 
@@ -319,15 +230,6 @@ def test_a_failed_rebuild_leaves_nothing_stale_on_show_and_is_tried_again(actor,
     drain(actor.store, workers=0)
     assert visit_state(actor, RIGHT).is_current
     assert RIGHT in set(export_tables(actor)["windows"].visit_id)
-
-
-def test_a_window_overruled_to_2_is_given_no_cause(actor):
-    window_edits.overrule_grade(
-        actor, Box.of(stored_windows(actor, RIGHT).query("cone_count > 0").iloc[0]), 2
-    )
-    assert (looks(stored_windows(actor, RIGHT)) == WindowStatus.OVERRULED).sum() == 1
-    pdf = PdfReader(io.BytesIO(visit_report(actor, RIGHT, published_band(PER_MM2))))
-    assert WindowStatus.OVERRULED.value in pdf.pages[0].extract_text()
 
 
 def test_cone_metrics_are_exported_for_the_windows_with_a_density(actor):

@@ -22,6 +22,7 @@ UNFINISHED = (JobState.WAITING, JobState.RUNNING)
 DECLARING_MODULES = (
     "aocore.services.analyse.analyses",
     "aocore.services.visits.montage",
+    "aocore.services.visits.eye_updates",
     "aocore.services.intake.import_jobs",
     "aocore.services.check.watcher",
     "aocore.services.studies.study_windows",

@@ -8,10 +8,10 @@ from aocore.errors import InputError
 from aocore.quality.details import window_details
 from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Permission, runs
+from aocore.services.visits.edited_images import edited_image
 from aocore.services.visits.protocol_windows import stored_windows, window_centres_of
 from aocore.services.visits.visit_state import visit_state
 from aocore.services.visits.visit_summaries import NOT_CURRENT
-from aocore.services.visits.window_edits import edited_survey
 from aocore.store.visit_tables import BOX
 
 _PLACE = ["visit_id", "locus", "position", *BOX]
@@ -20,7 +20,7 @@ _COLUMNS = ["subject", *_PLACE, "metric", "value", "unit"]
 
 @runs(Permission.EXPORT)
 def cone_metrics(actor: Actor, visit_id: int) -> pd.DataFrame:
-    """A row for each metric and unit of each window that has a density."""
+    """Return a row for each metric and unit of each window that has a density."""
     state = visit_state(actor, visit_id)
     if not state.is_current:
         raise InputError(NOT_CURRENT)
@@ -30,7 +30,7 @@ def cone_metrics(actor: Actor, visit_id: int) -> pd.DataFrame:
     for image_id, its_windows in windows.groupby("image_id"):
         image, network_output = (
             load_original(actor, int(image_id)),
-            edited_survey(actor, state, int(image_id)),
+            edited_image(actor, state, int(image_id)).output,
         )
         for _, window in its_windows.iterrows():
             place = window[_PLACE].tolist()

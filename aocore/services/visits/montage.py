@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -18,13 +18,22 @@ from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.caches import erasable_cache
 from aocore.services.jobs.job_queue import JobRun, enqueue, job
+from aocore.services.visits.eyes import eye_of
 from aocore.services.visits.orientation import put_orientation, site_orientation
-from aocore.services.visits.protocol_windows import in_threads, revise_visit
-from aocore.services.visits.visit_state import Analysed, Fovea, PreviewFile, VisitState, visit_state
+from aocore.services.visits.protocol_windows import in_threads
+from aocore.services.visits.saving import revise_visit
+from aocore.services.visits.visit_state import (
+    AnalysedImage,
+    Fovea,
+    PreviewFile,
+    VisitState,
+    visit_state,
+)
 from aocore.store.database import Store
 from aocore.store.files import pack_arrays, unpack_arrays
 from aocore.store.grading_queries import graded_window_count
-from aocore.store.tables import Image, ImageKind
+from aocore.store.sign_off_tables import require_open
+from aocore.store.tables import Image, ImageKind, utc_now
 from aocore.visit.fovea import FoveaSource, propose_fovea
 from aocore.visit.preview import TilePreview
 from aocore.visit.protocol import Orientation
@@ -62,66 +71,101 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
         if restitch:
             run.progress(0.6, "stitching")
             after = _keeping_nudges(before, _laid_out(after, textures))
-            if not (after.anatomy and _fovea_is_settled(run, before)):
+            if not (after.anatomy and fovea_is_settled(run, before)):
                 after = replace(after, fovea=_automatic_fovea(after, previews))
         run.progress(0.75, "measuring the windows")
         windows = [preview.windows for preview in previews.values()]
         return replace(after, layout=ranked(after.layout, windows, after.scale.window_px))
 
-    revise_visit(run, visit_id, rebuild, same_pixels=False, files=new_files)
+    revise_visit(run, visit_id, rebuild, has_new_images=True, files=new_files)
 
 
 @runs(Permission.EDIT_VISIT)
 def rebuild_again(actor: Actor, visit_id: int) -> None:
-    """For when a damaged file has been mended, or a full disk cleared."""
+    """Queue a new rebuilding, as after a damaged file was mended or a full disk cleared."""
     enqueue(actor, rebuild_visit, visit_id=visit_id)
 
 
 @runs(Permission.EDIT_VISIT)
 def confirm_fovea(actor: Actor, visit_id: int, frame_xy: tuple[float, float] | None = None) -> None:
-    """Confirm the fovea where it is, or at a point of the montage."""
+    """Confirm the fovea where it is, or at a point of the montage, for all the eye's visits."""
 
     def confirm(state: VisitState) -> VisitState:
+        fovea = state.fovea
         if frame_xy is not None and state.tile_ids and np.isfinite(frame_xy).all():
-            fovea = Fovea.at(state, np.array(frame_xy), FoveaSource.CONFIRMED, actor.name)
-        elif frame_xy is None and state.fovea:
-            fovea = replace(state.fovea, source=FoveaSource.CONFIRMED, by=actor.name)
-        else:
+            point_xy = np.array(frame_xy)
+            fovea = fovea or Fovea.at(state, point_xy, FoveaSource.CONFIRMED)
+            fovea = fovea.moved_to(state, point_xy)
+        elif frame_xy is not None or fovea is None:
             raise InputError("Click the fovea in the montage first.")
-        return replace(state, fovea=fovea)
+        return replace(state, fovea=replace(fovea, source=FoveaSource.CONFIRMED, by=actor.name))
 
-    revise_visit(actor, visit_id, confirm, "moved the fovea" if frame_xy else "confirmed the fovea")
+    if frame_xy is None:
+        _place_for_the_eye(actor, visit_id, confirm, "confirmed the fovea", moves_regions=False)
+    else:
+        _place_for_the_eye(actor, visit_id, confirm, "moved the fovea")
 
 
 @runs(Permission.EDIT_VISIT)
 def reset_fovea(actor: Actor, visit_id: int) -> None:
-    """Go back to the automatic fovea."""
+    """Go back to this visit's automatic fovea."""
 
     def reset(state: VisitState) -> VisitState:
         previews = {n: load_preview(actor, state, n) for n in state.tile_ids}
         return replace(state, fovea=_automatic_fovea(state, previews) if previews else None)
 
-    revise_visit(actor, visit_id, reset, "reset the fovea")
+    _place_for_the_eye(actor, visit_id, reset, "reset the fovea")
+
+
+@runs(Permission.EDIT_VISIT)
+def swap_sides(
+    actor: Actor, visit_id: int, left_right: bool = True, top_bottom: bool = False
+) -> None:
+    """Exchange nasal and temporal, or superior and inferior. Doing it again undoes it."""
+
+    def swap(state: VisitState) -> VisitState:
+        swapped_x, swapped_y = state.swapped
+        return replace(state, swapped=(swapped_x != left_right, swapped_y != top_bottom))
+
+    _place_for_the_eye(actor, visit_id, swap, "swapped a visit's sides")
+
+
+def _place_for_the_eye(
+    actor: Actor,
+    visit_id: int,
+    change: Callable[[VisitState], VisitState],
+    audit: str,
+    moves_regions: bool = True,
+) -> None:
+    """Save a person's placing of the fovea or the sides. The aligned visits then follow it."""
+
+    def place(state: VisitState) -> VisitState:
+        if moves_regions:
+            with actor.store.read() as db:
+                require_open(db, *eye_of(actor, visit_id).aligned_with(visit_id))
+        state = change(state)
+        fovea = state.fovea and replace(state.fovea, placed_at=utc_now(), from_visit_id=None)
+        return replace(state, fovea=fovea)
+
+    revise_visit(actor, visit_id, place, audit, moves_regions=True)
 
 
 @runs(Permission.EDIT_VISIT)
 def nudge_tile(actor: Actor, visit_id: int, image_id: int, by_xy: tuple[float, float]) -> None:
-    """Move a tile that did not match, by so many pixels."""
+    """Move a tile that did not match, with any that are stitched to it, by so many pixels."""
 
     def nudge(state: VisitState) -> VisitState:
-        tiles = dict(zip(state.tile_ids, state.layout.tiles, strict=True))
         if image_id not in state.unmatched:
             raise InputError("Only a tile that did not match can be moved.")
-        pose = tiles[image_id].pose.shifted(by_xy)
-        tiles[image_id] = replace(tiles[image_id], pose=pose, placement=PositionSource.NUDGED)
-        moved = replace(state, layout=Layout.enclosing(list(tiles.values())))
-        if state.fovea is None or state.anatomy is None or state.fovea.image_id != image_id:
-            return moved
-        # The fovea stays on the retina, and does not travel with the tile that it is pinned to.
-        x_px, y_px = tiles[image_id].to_image(state.anatomy.fovea_xy).tolist()
-        return replace(moved, fovea=replace(state.fovea, x_px=x_px, y_px=y_px))
+        group = {n: state.tiles[n] for n in state.group_of(image_id)}
+        return state.with_tiles(
+            {
+                n: replace(tile, pose=tile.pose.shifted(by_xy), placement=PositionSource.NUDGED)
+                for n, tile in group.items()
+            }
+        )
 
-    revise_visit(actor, visit_id, nudge, "moved a tile")
+    revise_visit(actor, visit_id, nudge, "moved a tile", about=f"image {image_id}")
 
 
 @writes(Permission.CONFIGURE, "confirmed the camera's orientation")
@@ -137,7 +181,7 @@ def confirm_orientation(call: Call, x_names_retina: bool, plus_y_is_superior: bo
 
 @reads(Permission.VIEW_RESULTS)
 def work_on_windows(call: Call, visit_id: int) -> str:
-    """What people have graded or edited in this visit's windows, in words; empty if nothing."""
+    """Say what people have graded or edited in this visit; empty if nothing."""
     counts = {
         "Windows graded in a study": graded_window_count(call.db, visit_id),
         "Edits to grades and cones": len(visit_state(call, visit_id).standing_edits),
@@ -161,8 +205,8 @@ def _stored_preview(store: Store, sha256: str) -> TilePreview:
     return TilePreview.from_arrays(unpack_arrays(store.files.read(sha256)))
 
 
-def _members(state: VisitState) -> dict[int, Analysed]:
-    """The tiles, or failing those a ready-made montage's pieces, that share the usual scale."""
+def _members(state: VisitState) -> dict[int, AnalysedImage]:
+    """Return the tiles, or else a ready-made montage's pieces, that have the usual scale."""
     for kind in (ImageKind.TILE, ImageKind.PIECE):
         if found := {n: each for n, each in state.images.items() if each.image.kind == kind}:
             [(scale, _)] = Counter(each.scale for each in found.values()).most_common(1)
@@ -178,16 +222,17 @@ def _intact(actor: Actor, sha256: str) -> bool:
     return True
 
 
-def _fingerprint(state: VisitState, members: Mapping[int, Analysed]) -> str:
+def _fingerprint(state: VisitState, members: Mapping[int, AnalysedImage]) -> str:
     labels = [(each.image.sha256, each.image.fixation_deg) for each in members.values()]
-    sides = state.orientation.in_fundus_view((1.0, 1.0), state.visit.eye).tolist()
+    camera_eye = next(iter(members.values())).image.eye if members else None
+    sides = state.orientation.in_fundus_view((1.0, 1.0), camera_eye or state.visit.eye).tolist()
     return hashlib.sha256(repr((labels, sides)).encode()).hexdigest()
 
 
 def _prepare(
     actor: Actor, state: VisitState, image_id: int, restitch: bool
 ) -> tuple[bytes, Texture | None]:
-    """A tile's preview file, and its texture if it is to be stitched."""
+    """Return a tile's preview file, and its texture if it is to be stitched."""
     member, stored = state.images[image_id], state.previews.get(image_id)
     needs_texture = restitch and member.image.kind == ImageKind.TILE
     if (
@@ -197,7 +242,8 @@ def _prepare(
     ):
         data = actor.store.files.read(stored.sha256)
         return data, image_texture(load_original(actor, image_id)) if needs_texture else None
-    image, restored = load_original(actor, image_id), load_restored(actor, image_id)
+    image = load_original(actor, image_id)
+    restored = load_restored(actor, image_id, image)
     preview = TilePreview.of(image, restored, load_survey(actor, image_id), active_model(actor))
     return pack_arrays(preview.to_arrays()), image_texture(image) if needs_texture else None
 
@@ -206,12 +252,8 @@ def _laid_out(state: VisitState, textures: list[Texture]) -> VisitState:
     members = [state.images[image_id] for image_id in state.tile_ids]
     if textures:
         px_per_deg = nominal_px_per_deg(state.scale)
-        nominal_xy = [
-            None
-            if (label := member.image.fixation_deg) is None
-            else state.orientation.in_fundus_view(label, state.visit.eye) * px_per_deg
-            for member in members
-        ]
+        aims_deg = (state.aim_deg(member.image) for member in members)
+        nominal_xy = [None if aim is None else aim * px_per_deg for aim in aims_deg]
         stitching = stitch(textures, nominal_xy)
         layout, (mirrored_x, mirrored_y) = stitching.layout, (stitching.mirrored < 0).tolist()
     else:
@@ -223,7 +265,7 @@ def _laid_out(state: VisitState, textures: list[Texture]) -> VisitState:
 
 def _keeping_nudges(before: VisitState, after: VisitState) -> VisitState:
     """Put each tile that still does not match back where a person moved it."""
-    old, new = (dict(zip(s.tile_ids, s.layout.tiles, strict=True)) for s in (before, after))
+    old, new = before.tiles, dict(after.tiles)
     common = [n for n in old if n in new]
     anchors = [
         n for n in common if old[n].placement is new[n].placement is not PositionSource.UNKNOWN
@@ -240,8 +282,8 @@ def _keeping_nudges(before: VisitState, after: VisitState) -> VisitState:
     return replace(after, layout=Layout.enclosing(list(new.values())))
 
 
-def _fovea_is_settled(actor: Actor, state: VisitState) -> bool:
-    """Once people have confirmed it or worked on its windows, only a person moves it."""
+def fovea_is_settled(actor: Actor, state: VisitState) -> bool:
+    """Say whether people confirmed it or worked on its windows: then only a person moves it."""
     confirmed = state.fovea is not None and state.fovea.source is FoveaSource.CONFIRMED
     return confirmed or bool(work_on_windows(actor, state.visit.id))
 
@@ -249,7 +291,7 @@ def _fovea_is_settled(actor: Actor, state: VisitState) -> bool:
 def _automatic_fovea(state: VisitState, previews: Mapping[int, TilePreview]) -> Fovea | None:
     px_per_deg, fixation_xy = nominal_px_per_deg(state.scale), state.fixation_xy
     positions_xy, counts = [np.empty((0, 2))], [np.empty(0)]
-    for image_id, tile in zip(state.tile_ids, state.layout.tiles, strict=True):
+    for image_id, tile in state.tiles.items():
         if tile.placement is PositionSource.MATCHED:
             windows = previews[image_id].windows
             positions_xy.append(tile.to_frame(windows[["x_px", "y_px"]].to_numpy()))

@@ -1,7 +1,9 @@
 """Everything stored about a visit's montage, as one value that can be changed and saved whole."""
 
+import datetime as dt
 import hashlib
-from dataclasses import astuple, dataclass, field
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,29 +14,27 @@ from sqlalchemy.orm import Session
 from aocore.geometry import Scale, ScaleSource
 from aocore.montage.layout import Layout, PositionSource, Tile
 from aocore.optics.magnification import nominal_px_per_deg
+from aocore.quality.status import WindowStatus
+from aocore.quality.survey import SURVEY_FILE
 from aocore.registration import Pose
 from aocore.services.auth.access import Call, Permission, reads
 from aocore.services.visits.orientation import site_orientation
-from aocore.store.tables import (
-    FAILED_REBUILD,
-    Image,
-    ImageKind,
-    Job,
-    StoredAnalysis,
-    Subject,
-    Visit,
-)
+from aocore.store.freshness import Lag, visit_lag
+from aocore.store.sign_off_tables import is_signed_off
+from aocore.store.site import SIMULATED, get_setting
+from aocore.store.tables import Image, ImageKind, StoredAnalysis, Subject, Visit
 from aocore.store.visit_tables import Montage, MontageTile, WindowEdit
 from aocore.visit.edits import Action, Edit
 from aocore.visit.fovea import FoveaSource
 from aocore.visit.protocol import Orientation, fundus_axes
 from aocore.visit.sampling import Anatomy
+from aocore.visit.shapes import square
 
 UNDO = "undid an edit"
 
 
 @dataclass(frozen=True)
-class Analysed:
+class AnalysedImage:
     image: Image
     analysis: StoredAnalysis
 
@@ -50,25 +50,29 @@ class Analysed:
 
 @dataclass(frozen=True)
 class Fovea:
-    """A point in the pixels of the tile that it is pinned to."""
+    """A point in the pixels of the tile that it is pinned to.
+
+    `placed_at` is when a person last placed or reset it. One that was copied from another visit of
+    the eye names that visit, and has the turn of the meridians between the two.
+    """
 
     source: FoveaSource
     by: str | None
     image_id: int
     x_px: float
     y_px: float
+    rotation_deg: float = 0.0
+    placed_at: dt.datetime | None = None
+    from_visit_id: int | None = None
 
     @classmethod
-    def at(
-        cls, state: "VisitState", frame_xy: np.ndarray, source: FoveaSource, by: str | None = None
-    ) -> Self:
-        tiles = state.layout.tiles
-        surest = tiles[state.layout.best_first[0]].placement
-        number = min(
-            (n for n, tile in enumerate(tiles) if tile.placement is surest),
-            key=lambda n: np.hypot(*(tiles[n].centre - frame_xy)),
-        )
-        return cls(source, by, state.tile_ids[number], *tiles[number].to_image(frame_xy).tolist())
+    def at(cls, state: "VisitState", frame_xy: np.ndarray, source: FoveaSource) -> Self:
+        image_id = state.nearest_sure_tile(frame_xy)
+        return cls(source, None, image_id, *state.tiles[image_id].to_image(frame_xy).tolist())
+
+    def moved_to(self, state: "VisitState", frame_xy: np.ndarray) -> Self:
+        pin = self.at(state, frame_xy, self.source)
+        return replace(self, image_id=pin.image_id, x_px=pin.x_px, y_px=pin.y_px)
 
 
 @dataclass(frozen=True)
@@ -84,15 +88,18 @@ class VisitState:
     visit: Visit
     code: str | None
     orientation: Orientation
-    images: dict[int, Analysed]
+    images: dict[int, AnalysedImage]
     edit_log: tuple[WindowEdit, ...]
     tile_ids: tuple[int, ...] = ()
     layout: Layout = field(default_factory=lambda: Layout(()))
     previews: dict[int, PreviewFile] = field(default_factory=dict)
     fingerprint: str = ""
     mirrored: tuple[bool, bool] = (False, False)
+    swapped: tuple[bool, bool] = (False, False)
     fovea: Fovea | None = None
-    rebuild_failed: bool = False
+    lag: Lag | None = None
+    is_signed_off: bool = False
+    is_simulated: bool = False
 
     @cached_property
     def key(self) -> str:
@@ -100,8 +107,15 @@ class VisitState:
         results = [(n, each.analysis.results_file) for n, each in self.images.items()]
         edits = [edit.id for edit in self.edit_log]
         parts = (self.visit.id, self.visit.eye, self.orientation, results, edits, self.tile_ids)
-        whole = (*parts, self.layout, self.previews, self.fingerprint, self.mirrored, self.fovea)
+        sides = (self.mirrored, self.swapped)
+        whole = (*parts, self.layout, self.previews, self.fingerprint, sides, self.fovea)
         return hashlib.sha256(repr(whole).encode()).hexdigest()
+
+    @cached_property
+    def layout_key(self) -> str:
+        """Changes whenever a tile moves in the montage."""
+        poses = [(image_id, tile.pose) for image_id, tile in self.tiles.items()]
+        return hashlib.sha256(repr(poses).encode()).hexdigest()
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -115,20 +129,54 @@ class VisitState:
 
     @property
     def is_current(self) -> bool:
-        """False between a change of scale or model and the results that follow from it."""
-        is_stale = self.rebuild_failed or any(each.analysis.stale for each in self.images.values())
-        return not is_stale and all(
+        """Whether its montage and windows are up to date. Its regions may still lag behind."""
+        return self.lag in (None, Lag.FOLLOWING) and self.can_be_measured
+
+    @property
+    def can_be_measured(self) -> bool:
+        """False between a change of scale or model and the montage that follows from it."""
+        return not any(each.analysis.stale for each in self.images.values()) and all(
             preview.of_results == self.images[image_id].analysis.results_file
             for image_id, preview in self.previews.items()
         )
 
+    @cached_property
+    def tiles(self) -> dict[int, Tile]:
+        """By image id."""
+        return dict(zip(self.tile_ids, self.layout.tiles, strict=True))
+
     @property
     def unmatched(self) -> dict[int, Tile]:
-        """By image id."""
-        tiles = zip(self.tile_ids, self.layout.tiles, strict=True)
-        return {n: tile for n, tile in tiles if tile.placement is not PositionSource.MATCHED}
+        return {n: t for n, t in self.tiles.items() if t.placement is not PositionSource.MATCHED}
 
-    def tile(self, number: int) -> Analysed:
+    def group_of(self, image_id: int) -> list[int]:
+        """Return the tiles that are stitched to this one, itself included."""
+        group = self.tiles[image_id].group
+        return [n for n, t in self.tiles.items() if n == image_id or (group and t.group == group)]
+
+    def nearest_sure_tile(self, frame_xy: np.ndarray) -> int:
+        """Return the image id of the nearest tile among those whose place is surest."""
+        surest = self.layout.tiles[self.layout.best_first[0]].placement
+        return min(
+            (n for n, tile in self.tiles.items() if tile.placement is surest),
+            key=lambda n: np.hypot(*(self.tiles[n].centre - frame_xy)),
+        )
+
+    def tile_to_pin(self, frame_xy: np.ndarray) -> int:
+        """Return the image id of the tile that shows a point, or else of the nearest sure one."""
+        on_top = (self.tile_ids[n] for n in self.layout.best_first)
+        holding = (image_id for image_id in on_top if self.tiles[image_id].holds(frame_xy))
+        return next(holding, None) or self.nearest_sure_tile(frame_xy)
+
+    def with_tiles(self, moved: dict[int, Tile]) -> Self:
+        """Return the state with some tiles moved. The fovea does not travel with them."""
+        tiles, fovea = self.tiles | moved, self.fovea
+        if fovea and self.anatomy and fovea.image_id in moved:
+            x_px, y_px = moved[fovea.image_id].to_image(self.anatomy.fovea_xy).tolist()
+            fovea = replace(fovea, x_px=x_px, y_px=y_px)
+        return replace(self, layout=Layout.enclosing(list(tiles.values())), fovea=fovea)
+
+    def tile(self, number: int) -> AnalysedImage:
         return self.images[self.tile_ids[number]]
 
     @property
@@ -136,41 +184,64 @@ class VisitState:
         return self.tile(0).scale
 
     @property
+    def counting_model(self) -> str:
+        """The hash of the network that counted its cones."""
+        return self.tile(0).analysis.provenance["model_sha256"][SURVEY_FILE]
+
+    @property
     def axes(self) -> np.ndarray:
-        """Where overlaps and labels disagree, the labels name the sides."""
-        return fundus_axes(self.visit.eye) * np.where(self.mirrored, -1, 1)
+        """Where overlaps and labels disagree the labels name the sides, unless a person does."""
+        return fundus_axes(self.visit.eye) * np.where(
+            np.not_equal(self.mirrored, self.swapped), -1, 1
+        )
 
     @cached_property
     def anatomy(self) -> Anatomy | None:
-        if self.fovea is None or self.fovea.image_id not in self.tile_ids:
+        fovea = self.fovea
+        if fovea is None or fovea.image_id not in self.tile_ids:
             return None
-        tile = self.layout.tiles[self.tile_ids.index(self.fovea.image_id)]
-        fovea_xy = tile.to_frame(np.array([self.fovea.x_px, self.fovea.y_px]))
-        return Anatomy(fovea_xy, self.axes, nominal_px_per_deg(self.scale), self.scale.um_per_px)
+        fovea_xy = self.tiles[fovea.image_id].to_frame(np.array([fovea.x_px, fovea.y_px]))
+        px_per_deg = nominal_px_per_deg(self.scale)
+        return Anatomy(fovea_xy, self.axes, px_per_deg, self.scale.um_per_px, fovea.rotation_deg)
+
+    def aim_deg(self, image: Image) -> np.ndarray | None:
+        """Return how far right of and below fixation the camera aimed, by a shot's label.
+
+        The camera moves its target by the eye that it was set to, even if that was the wrong one.
+        """
+        if image.fixation_deg is None:
+            return None
+        return self.orientation.in_fundus_view(image.fixation_deg, image.eye or self.visit.eye)
 
     @property
     def fixation_xy(self) -> np.ndarray | None:
         """The spot of retina that the patient looked with, if the tiles' labels say."""
+        signs = np.where(self.mirrored, -1, 1)
         spots = [
-            tile.centre
-            - self.orientation.retinal_deg(label) * self.axes * nominal_px_per_deg(self.scale)
-            for number, tile in enumerate(self.layout.tiles)
-            if (label := self.tile(number).image.fixation_deg) is not None
+            tile.centre - aim_deg * signs * nominal_px_per_deg(self.scale)
+            for image_id, tile in self.tiles.items()
+            if (aim_deg := self.aim_deg(self.images[image_id].image)) is not None
             and tile.placement is not PositionSource.UNKNOWN
         ]
         return np.median(spots, axis=0) if spots else None
 
     @cached_property
     def standing_edits(self) -> list[WindowEdit]:
-        undone = {edit.undoes_id for edit in self.edit_log if edit.action == UNDO}
-        return [edit for edit in self.edit_log if edit.action != UNDO and edit.id not in undone]
+        return not_undone(self.edit_log)
 
-    def edits_of(self, image_id: int) -> list[Edit]:
-        return [
-            Edit(Action(e.action), e.x_px, e.y_px, e.size_px, e.category)
-            for e in self.standing_edits
-            if e.image_id == image_id
-        ]
+    def edits_of(self, image_id: int) -> tuple[Edit, ...]:
+        return tuple(as_edit(row) for row in self.standing_edits if row.image_id == image_id)
+
+
+def not_undone(edit_log: Sequence[WindowEdit]) -> list[WindowEdit]:
+    undone = {edit.undoes_id for edit in edit_log if edit.action == UNDO}
+    return [edit for edit in edit_log if edit.action != UNDO and edit.id not in undone]
+
+
+def as_edit(row: WindowEdit) -> Edit:
+    shape = square((row.x_px, row.y_px), row.size_px) if row.size_px else row.shape
+    cause = WindowStatus(row.cause) if row.cause else None
+    return Edit(Action(row.action), row.x_px, row.y_px, shape, row.category, cause)
 
 
 @reads(Permission.VIEW_RESULTS)
@@ -178,7 +249,7 @@ def visit_state(call: Call, visit_id: int) -> VisitState:
     db, visit = call.db, call.get(Visit, visit_id)
     its_images = (Image.visit_id == visit_id, Image.error.is_(None))
     analysed = select(Image, StoredAnalysis).join(StoredAnalysis).where(*its_images)
-    images = {row[0].id: Analysed(*row) for row in db.execute(analysed.order_by(Image.id))}
+    images = {row[0].id: AnalysedImage(*row) for row in db.execute(analysed.order_by(Image.id))}
     edits = select(WindowEdit).join(Image).where(*its_images).order_by(WindowEdit.id)
     stored_tiles = select(MontageTile).filter_by(visit_id=visit_id).order_by(MontageTile.image_id)
     rows = [row for row in db.scalars(stored_tiles) if row.image_id in images]
@@ -188,6 +259,7 @@ def visit_state(call: Call, visit_id: int) -> VisitState:
             images[row.image_id].shape,
             PositionSource(row.placement),
             row.quality,
+            row.group_number,
         )
         for row in rows
     )
@@ -204,21 +276,25 @@ def visit_state(call: Call, visit_id: int) -> VisitState:
         fingerprint=montage.fingerprint,
         mirrored=(bool(montage.mirrored_x), bool(montage.mirrored_y)),
         fovea=_stored_fovea(montage),
-        rebuild_failed=bool(
-            db.scalar(select(Job.id).filter_by(visit_id=visit_id).where(FAILED_REBUILD))
-        ),
+        swapped=(bool(montage.swapped_x), bool(montage.swapped_y)),
+        lag=visit_lag(db, visit_id),
+        is_signed_off=is_signed_off(db, visit_id),
+        is_simulated=get_setting(db, SIMULATED, False)
+        or any(each.image.simulated for each in images.values()),
     )
 
 
 def write_state(db: Session, state: VisitState) -> None:
     visit_id = state.visit.id
-    fovea = astuple(state.fovea) if state.fovea else (None,) * len(_FOVEA_COLUMNS)
+    fovea = astuple(state.fovea) if state.fovea else _NO_FOVEA
     db.merge(
         Montage(
             visit_id=visit_id,
             fingerprint=state.fingerprint,
             mirrored_x=state.mirrored[0],
             mirrored_y=state.mirrored[1],
+            swapped_x=state.swapped[0],
+            swapped_y=state.swapped[1],
             **dict(zip(_FOVEA_COLUMNS, fovea, strict=True)),
         )
     )
@@ -230,16 +306,18 @@ def write_state(db: Session, state: VisitState) -> None:
             visit_id=visit_id,
             placement=tile.placement,
             quality=tile.quality,
+            group_number=tile.group,
             preview_file=state.previews[image_id].sha256,
             preview_of=state.previews[image_id].of_results,
             **vars(tile.pose),
         )
-        for image_id, tile in zip(state.tile_ids, state.layout.tiles, strict=True)
+        for image_id, tile in state.tiles.items()
     )
     db.add_all(edit for edit in state.edit_log if edit.id is None)
 
 
-_FOVEA_COLUMNS = ("fovea_source", "fovea_by", "fovea_image_id", "fovea_x_px", "fovea_y_px")
+_FOVEA_COLUMNS = [f"fovea_{each.name}" for each in fields(Fovea)]
+_NO_FOVEA = [0.0 if column == "fovea_rotation_deg" else None for column in _FOVEA_COLUMNS]
 
 
 def _stored_fovea(montage: Montage) -> Fovea | None:

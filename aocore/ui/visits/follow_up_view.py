@@ -1,121 +1,205 @@
 """The parts of the Follow-up page."""
 
+import html
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from aocore.services.visits.follow_up import FollowUp
-from aocore.services.visits.visit_state import VisitState
-from aocore.services.visits.visit_summaries import describe_fovea
-from aocore.ui.common.layers import density_of
+from aocore import palette
+from aocore.services.auth.access import Actor
+from aocore.services.visits.eyes import Eye
+from aocore.services.visits.follow_up import change_between
+from aocore.services.visits.visit_summaries import montage_overview
+from aocore.ui.common.charts import show_figure
 from aocore.ui.common.text import escape
-from aocore.ui.common.viewer import viewer
-from aocore.ui.visits.montage_view import locus_marker, marker_at, montage_pane
-from aocore.visit.change import CONFIDENCE, Outcome
-from aocore.visit.protocol import LOCUS_BY_NAME
+from aocore.ui.common.viewer import Outline, viewer
+from aocore.ui.common.widgets import choose_id
+from aocore.ui.visits.map_layers import change_layer
+from aocore.ui.visits.montage_view import focus_on, fovea_markers, montage_pane, montage_picture
+from aocore.ui.visits.region_figures import describe_outcome
+from aocore.ui.visits.shown_regions import (
+    ShownRegion,
+    as_shown,
+    choose_region,
+    open_region,
+    opened_region,
+    outlines_of,
+    region_at,
+)
+from aocore.ui.visits.visit_charts import trend_chart
+from aocore.visit.progression import FollowUp, describe_rate
+from aocore.visit.regions import RegionKind
+from aocore.visit.summary import describe_area, percent
+from aocore.wording import counted
 
-_NOTABLE = (Outcome.LOWER, Outcome.HIGHER, Outcome.LOST)
-_SPOT_WIDTH_PX = 250
-
-
-def choose_visits(visits: pd.DataFrame) -> tuple[int, int]:
-    """An eye, then its earlier and its later visit. A link from a visit starts at that one."""
-    eyes = visits["code"] + " · " + visits["eye"]
-    asked = next((n for n in visits.index if str(n) == st.query_params.get("visit")), None)
-    names = list(eyes.unique())
-    first, second, third = st.columns(3)
-    eye = first.selectbox("Eye", names, names.index(eyes[asked]) if asked else 0)
-    dates = {int(n): str(date) for n, date in visits.loc[eyes == eye, "date"].items()}
-    ids = list(dates)
-    start = ids.index(asked) - 1 if asked in ids[1:] else len(ids) - 2
-    later = third.selectbox("Later visit", ids[1:], start, dates.__getitem__)
-    earlier = second.selectbox("Earlier visit", ids[: ids.index(later)], 0, dates.__getitem__)
-    return earlier, later
-
-
-def show_summary(follow_up: FollowUp) -> None:
-    loci = follow_up.loci
-    named = {o: ", ".join(loci.index[loci["outcome"] == o]) for o in Outcome}
-    compared, judged = loci["change"].count(), loci["noise_low"].count()
-    parts = [f"**{compared} loci could be compared.**"]
-    parts += [f"**{o}:** {named[o]}." for o in (Outcome.LOWER, Outcome.HIGHER) if named[o]]
-    if judged and not (named[Outcome.LOWER] or named[Outcome.HIGHER]):
-        parts.append("None changed beyond noise.")
-    if compared > judged:
-        parts.append("Their tiles overlap too little to tell change from noise.")
-    if named[Outcome.LOST]:
-        by_reason = loci[loci["outcome"] == Outcome.LOST].groupby("reason_after").groups
-        lost = "; ".join(f"{', '.join(names)} ({reason})" for reason, names in by_reason.items())
-        parts.append(f"**{Outcome.LOST}:** {lost}.")
-    if named[Outcome.NOT_REPEATED]:
-        parts.append(f"{Outcome.NOT_REPEATED}: {named[Outcome.NOT_REPEATED]}.")
-    st.markdown(" ".join(parts))
+_CLICK_REACH_UM = 100.0
 
 
-def describe_noise(follow_up: FollowUp) -> str:
-    if not follow_up.loci["noise_low"].count():
-        return "The noise is not known, since too few spots were measurable on two tiles."
-    return (
-        f"Noise is the {CONFIDENCE:.0%} range of the difference between two tiles of one visit, "
-        f"from {follow_up.repeat_spots} spots where they overlap."
-    )
+def choose_eye(visits: pd.DataFrame) -> int | None:
+    """Choose among the eyes with two visits, and the eye of the visit that the address names.
+
+    Return one of its visits, or None if there is no such eye.
+    """
+    asked = st.query_params.get("visit") or st.session_state.get("last visit", "")
+    asked_id = int(asked) if asked in map(str, visits.index) else 0
+    eyes = visits.assign(id=visits.index).groupby(["code", "eye"], sort=False)["id"].agg(list)
+    labels = {
+        asked_id if asked_id in ids else ids[-1]: f"{code} · {eye} · {counted(len(ids), 'visit')}"
+        for (code, eye), ids in eyes.items()
+        if len(ids) > 1 or asked_id in ids
+    }
+    return choose_id("Eye", labels, "visit", label_visibility="collapsed") if labels else None
 
 
-def show_side_by_side(earlier: VisitState, later: VisitState, follow_up: FollowUp) -> None:
-    before, after, anatomy = follow_up.before, follow_up.after, follow_up.anatomy
-    loci = _reported(follow_up)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        name = st.selectbox(
-            "Locus",
-            loci.index,
-            None,
-            lambda name: f"{LOCUS_BY_NAME[name].label}: {loci.loc[name, 'outcome'].lower()}",
-            placeholder="Zoom to a locus",
-            label_visibility="collapsed",
-            width=340,
-        )
-        restored = st.toggle("Restored")
-        st.caption(f"Loci follow the earlier visit. {escape(describe_fovea(earlier))}")
-    markers = [marker_at(anatomy.fovea_xy, "Fovea")] + [
-        locus_marker(anatomy, LOCUS_BY_NAME[n], outcome in _NOTABLE, Outcome(outcome).colour)
-        for n, outcome in loci["outcome"].items()
-    ]
-    first = density_of(before.windows)[0]
-    known = first[np.isfinite(first)]
-    limits = tuple(np.percentile(known, (2, 98))) if known.size else None
-    panes = [
-        montage_pane(state, overview, restored, str(state.visit.date), markers, limits)
-        for state, overview in ((earlier, before), (later, after))
-    ]
-    focus = name and (*anatomy.to_frame(LOCUS_BY_NAME[name].retinal_deg), _SPOT_WIDTH_PX)
-    viewer(panes, key="follow-up", height=420, show=("Cause",), focus=focus)
+def show_findings(follow_up: FollowUp) -> None:
+    st.markdown("  \n".join(f"• {escape(finding)}" for finding in follow_up.findings))
+
+
+def show_comparison(actor: Actor, eye: Eye, follow_up: FollowUp) -> None:
+    """Show two visits over each other, and beside them one region at all the visits."""
+    regions = as_shown(follow_up.latest.reset_index())
+    opened = opened_region(regions)
+    picture, panel = st.columns([5, 4], gap="medium")
+    with panel:
+        choose_region(regions, "Click a region, or choose one here")
+        _show_trend(follow_up, opened or _gravest(regions, follow_up))
+    with picture:
+        _show_visits(actor, eye, follow_up, regions)
 
 
 def show_table(follow_up: FollowUp) -> None:
-    loci = _reported(follow_up)
-    table = {
-        "Locus": [LOCUS_BY_NAME[name].label for name in loci.index],
-        "Outcome": loci["outcome"],
-        "Earlier": loci["density_before"].map("{:,.0f}".format, "ignore"),
-        "Later": loci["density_after"].map("{:,.0f}".format, "ignore"),
-        "Change": loci["change"].map("{:+.1%}".format, "ignore"),
-        "Noise": (
-            loci["noise_low"].map("{:+.0%} to ".format) + loci["noise_high"].map("{:+.0%}".format)
-        ).where(loci["noise_low"].notna()),
-        "Measurable": _from_to(loci, "measurable"),
-        "Sharp, no cones": _from_to(loci, "no_cones"),
-        "Why not, later": loci["reason_after"],
-    }
-    st.caption(f"Densities in {follow_up.unit.label}; windows are counted out of five.")
-    st.dataframe(pd.DataFrame(table).astype(object).fillna(""), hide_index=True)
+    unit, latest = follow_up.unit, follow_up.latest
+    first = follow_up.measurements.drop_duplicates("region").set_index("region")
+
+    def value(row: pd.Series) -> str:
+        if row["kind"] == RegionKind.OUTLINE:
+            return describe_area(row[unit.area], unit)
+        density = row[unit.column]
+        return row["missing_reason"] if pd.isna(density) else f"{density:,.0f}"
+
+    def from_to(column: str, style: str | None = None) -> pd.Series:
+        before, after = (
+            rows[column].map(style.format if style else percent, "ignore").astype(object)
+            for rows in (first, latest)
+        )
+        return (before + " → " + after).where(latest["kind"] != RegionKind.OUTLINE)
+
+    rates = {name: follow_up.rate_of(name) for name in latest.index}
+    table = pd.DataFrame(
+        {
+            "Region": latest["label"],
+            "First": first.apply(value, axis=1),
+            "Latest": latest.apply(value, axis=1),
+            "Change": latest.apply(describe_outcome, axis=1),
+            "A year (95% interval)": {
+                name: describe_rate(rate, briefly=True)
+                for name, rate in rates.items()
+                if rate is not None
+            },
+            "Spacing (µm)": from_to("spacing_um", "{:.1f}"),
+            "No cones seen": from_to("no_cones_share"),
+            "Not judged": from_to("not_judged_share"),
+        },
+        index=latest.index,
+    )
+    notable_first = np.argsort(latest["change_beyond_noise"].to_numpy() != 1, kind="stable")
+    st.dataframe(table.iloc[notable_first].astype(object).fillna(""), hide_index=True)
+    st.caption(
+        f"Densities are in {unit.label}, where cones were measured. Change and rate are taken on "
+        "the retina that was judged at both visits, and count retina with no cones seen as having "
+        "none. Noise includes what differs from day to day; one unchanged region in a hundred "
+        "goes beyond it."
+    )
 
 
-def _reported(follow_up: FollowUp) -> pd.DataFrame:
-    """The loci with anything to say, the notable ones first."""
-    loci = follow_up.loci
-    loci = loci[loci["measurable_before"] + loci["measurable_after"] + loci["no_cones_after"] > 0]
-    return loci.sort_values("outcome", key=lambda outcomes: ~outcomes.isin(_NOTABLE), kind="stable")
+def _gravest(regions: list[ShownRegion], follow_up: FollowUp) -> ShownRegion:
+    """Return the region to show first: a lesion with a rate, the largest loss, or the whole."""
+
+    def gravity(region: ShownRegion) -> tuple[bool, float, bool]:
+        row = follow_up.latest.loc[region.name]
+        is_lesion = region.kind is RegionKind.OUTLINE and row["change_beyond_noise"] == 1
+        loss = -np.nan_to_num(row["change"]) if row["change_beyond_noise"] == 1 else 0
+        return is_lesion, max(loss, 0), region.kind is RegionKind.WHOLE
+
+    return max(regions, key=gravity)
 
 
-def _from_to(loci: pd.DataFrame, count: str) -> pd.Series:
-    return loci[f"{count}_before"].astype(str) + " → " + loci[f"{count}_after"].astype(str)
+def _show_trend(follow_up: FollowUp, region: ShownRegion) -> None:
+    rows = follow_up.measurements[follow_up.measurements["region"] == region.name]
+    rate = follow_up.rate_of(region.name)
+    note = (
+        "No rate: it could be compared at fewer than two visits."
+        if rate is None
+        else describe_rate(rate)
+    )
+    show_figure(trend_chart(rows, follow_up.unit), html.escape(region.label), note, height=410)
+
+
+def _show_visits(actor: Actor, eye: Eye, follow_up: FollowUp, regions: list[ShownRegion]) -> None:
+    dates = {n: str(eye.states[n].visit.date) for n in eye.to_baseline}
+    ids = list(dates)
+    hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 140}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        earlier_id = st.selectbox("Earlier visit", ids[:-1], 0, dates.__getitem__, **hidden)
+        after = ids[ids.index(earlier_id) + 1 :]
+        later_id = st.selectbox("Later visit", after, len(after) - 1, dates.__getitem__, **hidden)
+        side_by_side, restored = st.toggle("Side by side"), st.toggle("Restored")
+    earlier, later = eye.states[earlier_id], eye.states[later_id]
+    # Everything is drawn in the earlier visit's pixels.
+    regions = [_carried(region, eye, earlier_id) for region in regions]
+    opened = opened_region(regions)
+    outlines = outlines_of([r for r in regions if r.kind is not RegionKind.OUTLINE], opened)
+    before = montage_pane(
+        earlier,
+        montage_overview(actor, earlier),
+        restored,
+        dates[earlier_id],
+        fovea_markers(earlier),
+        [*outlines, *_lesions(follow_up, eye, earlier_id, earlier_id, dashed=True)],
+    )
+    laid_on = (earlier, eye.alignment(later_id, earlier_id))
+    now = replace(
+        before,
+        picture=montage_picture(later, montage_overview(actor, later), restored, laid_on),
+        title=dates[later_id],
+        layers=[change_layer(*change_between(actor, eye, earlier_id, later_id))],
+        outlines=[*before.outlines, *_lesions(follow_up, eye, later_id, earlier_id, dashed=False)],
+    )
+    blended = replace(now, underlay=before.picture, underlay_title=before.title)
+    is_small = opened and opened.kind in (RegionKind.PROTOCOL, RegionKind.DRAWN)
+    click = viewer(
+        [before, now] if side_by_side else [blended],
+        key="follow-up",
+        height=350,
+        show=() if is_small else ("Change",),
+        focus=focus_on(opened.shape) if opened and is_small else None,
+    )
+    reach_px = _CLICK_REACH_UM / earlier.scale.um_per_px
+    if click and (region := region_at(regions, np.array([click.x, click.y]), reach_px)):
+        open_region(region.token)
+        st.rerun()
+    elif click:
+        st.toast(
+            "No region is here. Draw one on the Visit page, and it is followed at every visit."
+        )
+
+
+def _carried(region: ShownRegion, eye: Eye, to_id: int) -> ShownRegion:
+    assert region.row is not None
+    alignment = eye.alignment(region.row["visit_id"], to_id)
+    return replace(region, shape=region.shape and alignment.carry(region.shape))
+
+
+def _lesions(
+    follow_up: FollowUp, eye: Eye, visit_id: int, to_id: int, dashed: bool
+) -> list[Outline]:
+    rows = follow_up.measurements
+    rows = rows[(rows["visit_id"] == visit_id) & (rows["kind"] == RegionKind.OUTLINE)]
+    carry = eye.alignment(visit_id, to_id).carry
+    return [
+        Outline(carry(shape), colour=palette.REGION_COLOUR, dashed=dashed)
+        for shape in rows["shape"]
+    ]

@@ -8,203 +8,128 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from aocore import palette
-from aocore.cones.normal import LEGRAS_SOURCE
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
-from aocore.visit.bands import Band
-from aocore.visit.change import Outcome
-from aocore.visit.findings import WindowStatus, legend_of, map_dots
-from aocore.visit.protocol import FURTHEST_LOCUS_DEG, LOCUS_BY_NAME, Meridian
-from aocore.visit.summary import VisitSummary
+from aocore.geometry import Scale
+from aocore.optics.magnification import nominal_px_per_deg
+from aocore.quality.status import NOT_JUDGED_COLOUR, NOT_JUDGED_LABEL, WindowStatus
+from aocore.visit.findings import PER_MM2, DensityUnit
+from aocore.visit.protocol import Meridian
+from aocore.visit.regions import RegionKind
+from aocore.visit.summary import VisitSummary, describe_density, percent
 
-_BAND_COLOUR = "rgba(120, 135, 150, 0.22)"
-_MUTED = "#555B63"
-
-
-def quality_map(summary: VisitSummary) -> go.Figure:
-    """The 41 loci as they lie in the montage. A click on one reports its name as `customdata`."""
-    dots = map_dots(summary.windows, summary.axes)
-    figure = go.Figure()
-    for look in legend_of(dots):
-        own = dots[dots["look"] == look]
-        figure.add_scatter(
-            x=own["x"].tolist() or [None],
-            y=own["y"].tolist() or [None],
-            name=look.value,
-            mode="markers",
-            marker={"color": look.colour, "size": 6},
-            hoverinfo="skip",
-            unselected={"marker": {"opacity": 1}},
-        )
-    loci = [LOCUS_BY_NAME[name] for name in summary.loci.index]
-    x, y = np.transpose([locus.retinal_deg * summary.axes for locus in loci])
-    figure.add_scatter(
-        x=x,
-        y=y,
-        mode="markers",
-        marker={"size": 16, "color": "rgba(0,0,0,0)", "symbol": "square"},
-        customdata=[[locus.name] for locus in loci],
-        hovertext=[_locus_text(name, row, summary) for name, row in summary.loci.iterrows()],
-        hoverinfo="text",
-        hoverlabel={"bgcolor": "white"},
-        showlegend=False,
-    )
-    labels = []
-    for meridian in Meridian:
-        along = np.multiply(meridian.direction, summary.axes)
-        beside = np.abs(along[::-1])
-        labels.append((*(along * (8.6, 9.8) - beside * (2.6, 1.2)), meridian.value))
-        labels += [
-            (*(along * degrees + beside * (1.2, 1)), f"{degrees}°")
-            for degrees in range(2, FURTHEST_LOCUS_DEG + 1, 2)
-        ]
-    x, y, text = zip(*labels, strict=True)
-    figure.add_scatter(
-        x=x, y=y, text=text, mode="text", textfont_color=_MUTED, hoverinfo="skip", showlegend=False
-    )
-    reach = FURTHEST_LOCUS_DEG + 0.7
-    hidden = {"visible": False, "fixedrange": True}
-    return figure.update_layout(
-        xaxis={**hidden, "range": (-reach, reach), "constrain": "domain"},
-        yaxis={**hidden, "range": (reach, -reach), "scaleanchor": "x", "constrain": "domain"},
-        legend={"orientation": "h", "y": 0, "yanchor": "top", "itemsizing": "constant"},
-        legend_itemclick=False,
-        legend_itemdoubleclick=False,
-        margin={"l": 0, "r": 0, "t": 0, "b": 0},
-        dragmode=False,
-        clickmode="event+select",
-    )
+_OVERALL = "Overall: no cones seen counts as none"
 
 
-def density_chart(summary: VisitSummary, band: Band) -> go.Figure:
-    figure = _by_meridian()
-    for column, meridian in enumerate(Meridian, 1):
-        normal, points = band.ranges[band.ranges["meridian"] == meridian], band.points
-        loci = summary.along(meridian)
-        hover = [_locus_text(name, row, summary) for name, row in loci.iterrows()]
-        traces = [
-            _band(normal["eccentricity_deg"], normal["low"], normal["high"], band.source),
-            go.Scatter(
-                x=points["eccentricity_deg"],
-                y=points["mean"].round(),
-                error_y={"array": points["high"] - points["mean"], "thickness": 1, "width": 3},
-                name=LEGRAS_SOURCE,
-                mode="markers",
-                marker={"color": _MUTED, "symbol": "diamond-open"},
-            ),
-            go.Scatter(
-                x=loci["eccentricity_deg"],
-                y=loci["density"],
-                name="This eye",
-                mode="lines+markers",
-                marker={"color": palette.BLUE, "size": 8},
-                hovertext=hover,
-                hoverinfo="text",
-            ),
-        ]
-        _add_panel(figure, column, [*traces, _counts_under(loci)])
-    figure.update_yaxes(range=(0, None), tickformat=",")
-    return figure.update_yaxes(title={"text": summary.unit.label, "standoff": 12}, col=1)
-
-
-def change_chart(loci: pd.DataFrame) -> go.Figure:
-    reach = 1.15 * np.nanmax([0.1, *loci["change"].abs(), *loci["noise_high"]])
-    figure = _by_meridian()
-    for column, meridian in enumerate(Meridian, 1):
-        own = loci[loci["meridian"] == meridian]
-        judged = own.dropna(subset="noise_low")
-        traces = [
-            _band(judged["eccentricity_deg"], judged["noise_low"], judged["noise_high"], "Noise")
-        ]
-        for outcome in (Outcome.STEADY, Outcome.LOWER, Outcome.HIGHER, Outcome.UNJUDGED):
-            rows = own[own["outcome"] == outcome]
-            traces.append(
-                go.Scatter(
-                    x=rows["eccentricity_deg"],
-                    y=rows["change"],
-                    name=outcome.value,
-                    mode="markers",
-                    marker={"color": outcome.colour, "size": 9},
-                    hovertemplate="%{x}: %{y:+.1%}",
-                )
-            )
-        # A lost locus has no change to plot, so it is a line through the whole panel.
-        lost_deg = own.loc[own["outcome"] == Outcome.LOST, "eccentricity_deg"]
-        traces.append(
-            go.Scatter(
-                x=np.repeat(lost_deg, 3),
-                y=[-reach, 0.8 * reach, None] * len(lost_deg),
-                name=Outcome.LOST.value,
-                mode="lines",
-                line={"color": Outcome.LOST.colour, "width": 3, "dash": "dot"},
-                hoverinfo="name",
-            )
-        )
-        _add_panel(figure, column, traces)
-    figure.update_yaxes(
-        range=(-reach, 1.1 * reach), tickformat="+.0%", zeroline=True, zerolinecolor="#AAA"
-    )
-    return figure.update_yaxes(title={"text": "change in density", "standoff": 12}, col=1)
-
-
-def _by_meridian() -> go.Figure:
-    titles = [meridian.capitalize() for meridian in Meridian]
+def density_chart(summary: VisitSummary, scale: Scale) -> go.Figure:
+    """Draw each imaged meridian's loci against the norm."""
+    unit, regions = summary.unit, summary.regions
+    meridians = [m for m in Meridian if (regions["meridian"] == m).any()]
+    titles = [meridian.capitalize() for meridian in meridians]
     figure = make_subplots(
         cols=len(titles), shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.025
     )
+    um_per_deg = scale.um_per_px * nominal_px_per_deg(scale) if unit == PER_MM2 else None
+    for column, meridian in enumerate(meridians, 1):
+        loci = regions[regions["meridian"] == meridian].sort_values("eccentricity_deg")
+        band = _band(summary.norm.band(meridian, um_per_deg), f"Healthy: {summary.norm.source}")
+        _add_traces(figure, [band, *_density_traces(loci["eccentricity_deg"], loci, unit)], column)
     figure.update_annotations(font_size=13, yshift=-20)
-    degrees = (UNRESOLVED_RADIUS_DEG - 0.6, FURTHEST_LOCUS_DEG + 0.6)
-    return figure.update_xaxes(range=degrees, dtick=2, ticksuffix="°")
+    furthest_deg = regions.loc[regions["meridian"].notna(), "eccentricity_deg"].max()
+    figure.update_xaxes(range=(0.4, max(furthest_deg, 6) + 0.6), dtick=2, ticksuffix="°")
+    figure.update_yaxes(rangemode="tozero", tickformat=",")
+    return figure.update_yaxes(title={"text": unit.label, "standoff": 12}, col=1)
 
 
-def _add_panel(figure: go.Figure, column: int, traces: list[go.Scatter]) -> None:
-    """Each kind of trace enters the legend once, and only if it has points."""
-    listed = {trace.name for trace in figure.data if trace.showlegend} | {None}
+def trend_chart(rows: pd.DataFrame, unit: DensityUnit) -> go.Figure:
+    """Draw one region at each of its visits: its density or, for an outline, its area."""
+    figure, dates = make_subplots(), pd.to_datetime(rows["date"])
+    is_outline = rows["kind"].iloc[0] == RegionKind.OUTLINE
+    traces = _area_traces(dates, rows, unit) if is_outline else _density_traces(dates, rows, unit)
+    changed = rows["change_beyond_noise"] == 1
+    beyond_noise = go.Scatter(
+        x=dates[changed],
+        y=rows.loc[changed, unit.area if is_outline else unit.overall],
+        name="Changed beyond noise",
+        mode="markers",
+        marker={"symbol": "circle-open", "size": 17, "color": palette.INK},
+        hoverinfo="skip",
+    )
+    _add_traces(figure, [*traces, beyond_noise], 1)
+    title = unit.area_label if is_outline else unit.label
+    return figure.update_yaxes(rangemode="tozero", tickformat=",", title=title)
+
+
+def _density_traces(x: pd.Series, rows: pd.DataFrame, unit: DensityUnit) -> list[go.Scatter]:
+    """Return the densities, the overall ones where they differ, and marks where there is none."""
+    density, hover = rows[unit.column], pd.Series(_hover_texts(rows, unit), rows.index)
+    bars = {"array": rows[unit.high] - density, "arrayminus": density - rows[unit.low]}
+    measured = go.Scatter(
+        x=x,
+        y=density,
+        error_y={**bars, "thickness": 1, "width": 3},
+        name="Where cones were measured",
+        mode="lines+markers",
+        marker={"color": WindowStatus.MEASURED.colour, "size": 8},
+        hovertext=hover,
+        hoverinfo="text",
+    )
+    has_loss = (rows["no_cones_share"] >= 0.01) & rows[unit.overall].notna()
+    is_unjudged = rows[unit.overall].isna()
+    others = (
+        (_OVERALL, has_loss, rows[unit.overall], WindowStatus.NO_CONES.colour, "diamond"),
+        (NOT_JUDGED_LABEL, is_unjudged, pd.Series(0, rows.index), NOT_JUDGED_COLOUR, "x"),
+    )
+    return [measured] + [
+        go.Scatter(
+            x=x[shown],
+            y=y[shown],
+            name=name,
+            mode="markers",
+            marker={"color": colour, "size": 9, "symbol": symbol},
+            hovertext=hover[shown],
+            hoverinfo="text",
+            cliponaxis=False,
+        )
+        for name, shown, y, colour, symbol in others
+    ]
+
+
+def _area_traces(dates: pd.Series, rows: pd.DataFrame, unit: DensityUnit) -> list[go.Scatter]:
+    areas = {"As outlined": (rows[unit.area], WindowStatus.NO_CONES.colour)}
+    if unit == PER_MM2 and not np.allclose(rows["common_area_mm2"], rows[unit.area], rtol=0.02):
+        areas["On retina judged at every visit"] = (rows["common_area_mm2"], palette.GREY)
+    return [
+        go.Scatter(x=dates, y=y.round(4), name=name, mode="lines+markers", marker_color=colour)
+        for name, (y, colour) in areas.items()
+    ]
+
+
+def _add_traces(figure: go.Figure, traces: list[go.Scatter], column: int) -> None:
+    """Add a panel's traces. Each kind enters the legend once, and only if it has points."""
+    listed = {trace.name for trace in figure.data}
+    traces = [trace for trace in traces if len(trace.x)]
     for trace in traces:
-        trace.legendgroup = trace.name
-        trace.showlegend = bool(len(trace.x)) and trace.name not in listed
-        if not len(trace.x):  # Plotly hides a panel that has no point at all.
-            trace.x = trace.y = [None]
+        trace.update(legendgroup=trace.name, showlegend=trace.name not in listed)
     figure.add_traces(traces, 1, column)
 
 
-def _counts_under(loci: pd.DataFrame) -> go.Scatter:
-    unseen = f'<b><span style="color:{WindowStatus.NO_CONES.colour}">{{}}</span></b>'
-    text = [
-        f"{locus.measurable}<br>{unseen.format(locus.no_cones) if locus.no_cones else 0}"
-        for locus in loci.itertuples()
-    ]
+def _band(ranges: pd.DataFrame, name: str) -> go.Scatter:
     return go.Scatter(
-        x=loci["eccentricity_deg"],
-        y=np.zeros(len(loci)),
-        text=text,
-        mode="text",
-        textposition="top center",
-        hoverinfo="skip",
-        showlegend=False,
-    )
-
-
-def _band(x: pd.Series, low: pd.Series, high: pd.Series, name: str) -> go.Scatter:
-    return go.Scatter(
-        x=[*x, *x[::-1]],
-        y=[*low, *high[::-1]],
+        x=[*ranges["eccentricity_deg"], *ranges["eccentricity_deg"][::-1]],
+        y=[*ranges["low"], *ranges["high"][::-1]],
         name=escape(name, quote=False),
         mode="lines",
         fill="toself",
-        fillcolor=_BAND_COLOUR,
-        line={"width": 1, "color": _BAND_COLOUR},
+        fillcolor=palette.NORM_BAND_COLOUR,
+        line={"width": 1, "color": palette.NORM_BAND_COLOUR},
         hoverinfo="skip",
     )
 
 
-def _locus_text(name: str, locus: pd.Series, summary: VisitSummary) -> str:
-    lines = [f"<b>{LOCUS_BY_NAME[name].label}</b>"]
-    if not locus["imaged"]:
-        return f"{lines[0]}<br>Not imaged"
-    density = f"{locus['density']:,.0f} {summary.unit.label}"
-    lines += [
-        density if locus["measurable"] else f"No density: {locus['reason']}",
-        f"{locus['measurable']} of {locus['imaged']} windows measurable",
-        f"{locus['no_cones']} sharp with no cones seen",
+def _hover_texts(rows: pd.DataFrame, unit: DensityUnit) -> list[str]:
+    return [
+        f"<b>{escape(row['label'])}</b><br>{describe_density(row, unit)}<br>"
+        + (f"spacing {row['spacing_um']:.1f} µm<br>" if pd.notna(row["spacing_um"]) else "")
+        + f"{percent(row['measured_share'])} measured, "
+        + f"{percent(row['no_cones_share'])} no cones seen"
+        for _, row in rows.iterrows()
     ]
-    return "<br>".join(lines)

@@ -57,6 +57,8 @@ class Pane:
     underlay: ViewerImage | None = None
     underlay_title: str = ""
     px_per_deg: float | None = None  # With it, the ruler also gives degrees.
+    scale_is_assumed: bool = False  # Then lengths are in degrees alone, or not given at all.
+    is_simulated: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ def viewer(
     height: int = 520,
     show: Sequence[str] = ("Quality",),
     focus: tuple[float, float, float] | None = None,
+    figure: bool = True,
     on_draw: Callable[[Shape], object] | None = None,
     on_move: Callable[[str, tuple[float, float]], object] | None = None,
 ) -> Click | None:
@@ -80,6 +83,7 @@ def viewer(
     `show` names the layers that are on at first. The view stays as the user left it, until
     `focus` (x, y and width in shared pixels) or the first picture's shape changes.
 
+    With `figure` the view can be saved for a paper.
     With `on_draw` the user can draw a box, a polygon or a ring, and it is called with the shape.
     With `on_move` they can drag an outline, and it is called with its id and the shift.
     """
@@ -98,7 +102,7 @@ def viewer(
             "title": pane.title,
             "url": address(pane.picture, pane.picture.grey_range),
             "shape": [int(size) for size in pane.picture.shape],
-            "umPerPx": float(pane.picture.um_per_px),
+            "umPerPx": None if pane.scale_is_assumed else float(pane.picture.um_per_px),
             "pxPerDeg": pane.px_per_deg and float(pane.px_per_deg),
             "markers": [
                 {**asdict(m), "x": float(m.x), "y": float(m.y), "size_px": float(m.size_px or 0)}

@@ -56,7 +56,8 @@ class Tools {
   update() {
     const { canDraw, canMove, panes } = this.viewer.data;
     const hasMovable = canMove && panes.some((pane) => pane.outlines.some(({ id }) => id));
-    const offered = { Box: canDraw, Polygon: canDraw, Ring: canDraw, Move: hasMovable, Ruler: true };
+    const hasScale = panes[0].umPerPx || panes[0].pxPerDeg;
+    const offered = { Box: canDraw, Polygon: canDraw, Ring: canDraw, Move: hasMovable, Ruler: hasScale };
     if (this.tool && !offered[this.tool]) return this.choose(null);
     this.bar.replaceChildren();
     for (const name of Object.keys(HINTS).filter((name) => offered[name])) {
@@ -154,8 +155,10 @@ class Tools {
 
   describeLength(lengthPx) {
     const { umPerPx, pxPerDeg } = this.pane.data;
+    const degrees = pxPerDeg ? `${(lengthPx / pxPerDeg).toFixed(2)}°` : "";
+    if (!umPerPx) return degrees;
     const um = lengthPx * umPerPx;
     const text = um >= 1000 ? `${(um / 1000).toFixed(2)} mm` : `${um.toFixed(um < 100 ? 1 : 0)} µm`;
-    return pxPerDeg ? `${text} (${(lengthPx / pxPerDeg).toFixed(2)}°)` : text;
+    return degrees ? `${text} (${degrees})` : text;
   }
 }

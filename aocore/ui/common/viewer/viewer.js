@@ -114,12 +114,15 @@ class Pane {
 
   drawScale() {
     const zoom = this.map.getZoom();
-    const umPerScreenPx = this.data.umPerPx / 2 ** zoom;
-    const most = 110 * umPerScreenPx;
+    const { umPerPx, pxPerDeg } = this.data;
+    this.scale.hidden = !umPerPx && !pxPerDeg;
+    const perScreenPx = (umPerPx ?? 1 / (pxPerDeg ?? 1)) / 2 ** zoom;
+    const most = 110 * perScreenPx;
     const decade = 10 ** Math.floor(Math.log10(most));
-    const um = decade * [5, 2, 1].find((step) => step * decade <= most);
-    this.scale.textContent = um >= 1000 ? `${um / 1000} mm` : `${um} µm`;
-    element("div", this.scale).style.width = `${um / umPerScreenPx}px`;
+    const length = Number((decade * [5, 2, 1].find((step) => step * decade <= most)).toPrecision(1));
+    const inMetres = length >= 1000 ? `${length / 1000} mm` : `${length} µm`;
+    this.scale.textContent = umPerPx ? inMetres : `${length}°`;
+    element("div", this.scale).style.width = `${length / perScreenPx}px`;
     this.box.classList.toggle("enlarged", zoom >= 0);
     this.box.dataset.zoom = zoom;
   }
@@ -190,6 +193,7 @@ class Viewer {
     });
     const [shape, focus, show] = [data.panes[0].shape, data.focus, data.show].map(String);
     if (memory.shape !== shape || memory.view.isFitted) memory.view = this.fitted();
+    if (!data.focus && memory.focus !== focus) memory.view = this.fitted();
     if (data.focus && memory.focus !== focus) {
       const [x, y, width] = data.focus;
       memory.view = { x, y, zoom: Math.floor(Math.log2(panes[0].box.clientWidth / width)) };
