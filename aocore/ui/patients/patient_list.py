@@ -13,8 +13,15 @@ from aocore.wording import counted
 
 _ROWS_PER_PAGE = 15
 _COLUMN_WIDTHS = (5, 2.2, 2.2, 3.2)
-# Every other need is met on the Visit page.
-_MET_IN_THE_RECORD = (Need.PATIENT, Need.IMAGE, Need.AXIAL_LENGTH)
+_PAGE_FOR_NEED = {
+    Need.PATIENT: "subjects",
+    Need.IMPORT: "visit",
+    Need.MEASURING: "visit",
+    Need.FALL: "follow_up",
+    Need.IMAGE: "subjects",
+    Need.AXIAL_LENGTH: "subjects",
+    Need.FOVEA: "visit",
+}
 
 
 def patient_list(rows: pd.DataFrame, labels: dict[int, str], key: str) -> None:
@@ -45,5 +52,4 @@ def _show_row(row: Any, labels: dict[int, str]) -> None:
             link_to("follow_up", counted(row.visits, "visit"), visit=row.visit_id)
     with attention:
         if pd.notna(row.need):
-            page_name = "subjects" if row.need in _MET_IN_THE_RECORD else "visit"
-            link_to(page_name, row.need, visit=row.need_visit_id)
+            link_to(_PAGE_FOR_NEED[row.need], row.need, visit=row.need_visit_id)
