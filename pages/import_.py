@@ -17,8 +17,7 @@ from aocore.ui.intake import import_account_view, import_sheet_view, import_view
 
 actor = current_actor()
 st.title("Import")
-if (job_id := latest_import(actor)) is not None:
-    import_account_view.show_outcome(actor, job_id, st.session_state.get(f"names {job_id}", {}))
+job_id, last_import = latest_import(actor), st.container()
 
 # New keys after each import leave the form empty for the next.
 round_key = f"after import {job_id}"
@@ -27,7 +26,12 @@ with left:
     files = import_view.choose_files(actor, round_key)
 with right:
     subject_sheet = import_view.choose_subject_sheet(actor, round_key)
-if not files and subject_sheet is None:
+has_input = bool(files) or subject_sheet is not None
+if job_id is not None:
+    with last_import:
+        its_names = st.session_state.get(f"names {job_id}", {})
+        import_account_view.show_outcome(actor, job_id, its_names, is_brief=has_input)
+if not has_input:
     st.caption("You see what becomes of every file and column before anything is imported.")
     st.stop()
 
@@ -46,10 +50,10 @@ except SheetError as error:
 
 account = plan.account()
 names = names_in(actor, plan) if files and actor.can(Permission.VIEW_IDENTITY) else {}
-with st.container(horizontal=True, vertical_alignment="center"):
-    has_work = bool(account.visits) or subject_sheet is not None
-    go = st.button("Import", type="primary", disabled=not has_work)
-    st.markdown(f"**{escape(import_account_view.summary(account))}**")
+button, headline = st.columns([1, 9], vertical_alignment="center")
+has_work = bool(account.visits) or subject_sheet is not None
+go = button.button("Import", type="primary", disabled=not has_work, width="stretch")
+headline.markdown(f"**{escape(import_account_view.summary(account))}**")
 if request.move or Outcome.ELSEWHERE in account.counts:
     if actor.can(Permission.CORRECT_RECORDS):
         st.checkbox("Move the stored images to where these files say", key=move_key)

@@ -118,8 +118,10 @@ class Sheet:
         return all(is_missing(cell) or number_readings(cell) for cell in set(self._column(column)))
 
     def holds_dates(self, column: str) -> bool:
+        """Say whether a column holds only dates, other than Excel's five-digit day numbers."""
         cells = [cell for cell in set(self._column(column)) if not is_missing(cell)]
-        return not self.is_numeric(column) and all(map(date_readings, cells))
+        is_written_out = any(len(cell_text(cell).partition(".")[0]) != 5 for cell in cells)
+        return is_written_out and all(map(date_readings, cells))
 
     def numbers(
         self,

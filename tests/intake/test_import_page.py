@@ -1,61 +1,100 @@
-import numpy as np
 from playwright.sync_api import expect
 
-from aocore.io.images import png_bytes
+from aocore.services.patients.study_data import own_values
 from aocore.services.patients.subjects import list_visits
-from benchmarks.import_kills import write_export
 from tests.fixtures.browser import settle
+from tests.intake.importing import noise, shot
+
+SHEET = "Pat-Nr;Auge;Achslänge;VA;Zentrum\n007;R;23,1;0,8;Nord\nP02;R;25,2;0,5;Süd\n"
 
 
-def test_a_folder_and_its_sheet_and_then_an_upload(browse, server, actor, tmp_path):
+def test_a_messy_folder_with_a_sheet_to_explain_and_then_a_correction(
+    browse, server, actor, tmp_path
+):
     export = tmp_path / "FAKEFOLDER"
-    write_export(export, np.random.default_rng(0))
-    (export / "OS_20240131130000_X4.0N_Y0.0_Z30.0_FAKEA_One_007.png").write_bytes(b"")
+    files = {
+        shot("FAKEA_One_007"): noise(0),
+        shot("FAKEA_One_007 - Kopie"): noise(0),
+        shot("FAKEA_One_007", "OS", "20240131094000"): noise(1)[:900],
+        f"P01/{shot(time='20240131110000')}": noise(2),
+        f"P02/{shot(time='20240131111200')}": noise(3),
+        "P02/[scan](x).png": noise(4),
+        "Thumbs.db": b"x",
+    }
+    for name, data in files.items():
+        (export / name).parent.mkdir(parents=True, exist_ok=True)
+        (export / name).write_bytes(data)
     page = browse("import")
+
+    def see(text):
+        expect(page.get_by_text(text).first).to_be_visible()
+        settle(page)
 
     def type_in(label, text):
         page.get_by_label(label, exact=True).fill(text)
         page.keyboard.press("Enter")
         settle(page)
 
+    def choose(label, option):
+        page.get_by_role("combobox", name=label).click()
+        page.keyboard.type(option[:8])
+        page.get_by_role("option", name=option, exact=True).click()
+        settle(page)
+
     def upload(label, files):
-        page.get_by_test_id("stFileUploader").filter(has_text=label).locator(
-            "input"
-        ).set_input_files(files)
+        uploader = page.get_by_test_id("stFileUploader").filter(has_text=label)
+        uploader.locator("input").set_input_files(files)
 
     def start():
-        settle(page)
         page.get_by_role("button", name="Import", exact=True).click()
 
     type_in("The camera's export folder", str(tmp_path / "missing"))
-    expect(page.get_by_text("The folder cannot be read")).to_be_visible()
+    see("The folder cannot be read")
     type_in("The camera's export folder", str(export))
-    expect(page.get_by_text("Found 7 images in 4 visits of 2 subjects")).to_be_visible()
-    page.get_by_text("Advanced").click()
-    type_in("µm per pixel", "0.7726")
-    upload("each eye", export / "subjects.csv")
-    expect(page.get_by_text("match a visit: 2 of 2")).to_be_visible()
+    page.get_by_text("Images without a camera name: 1").click()
+    type_in("µm per pixel", "0,7726")
+    page.get_by_text("Images without a camera name: 1").click()
+    counts = "Files: 7. New images: 3. Copies: 1. Left out: 1. Cannot be used: 1. Other files: 1."
+    see(f"{counts} They belong to 3 visits of 1 subject.")
+    see("P02/[scan](x).png")
+    choose("Are their folders named by patient ID?", "Yes: P01, P02")
+    see("3 visits of 3 subjects")
+
+    upload("each eye", {"name": "s.csv", "mimeType": "text/csv", "buffer": SHEET.encode("cp1252")})
+    see("no column named patient_id")
+    for heading, meaning in (("Auge", "Eye"), ("Pat-Nr", "Patient ID")):
+        choose("Explain a column", heading)
+        choose("It holds", meaning)
+    see("A question about the subject sheet")
+    page.get_by_text("Decimal acuity", exact=True).click()
+    see("Kept as your own: Achslänge, Zentrum.")
+    page.get_by_role("tab", name="Subject sheet").click()
+    choose("Explain a column", "Achslänge")
+    choose("It holds", "Axial length (mm)")
+    see("Kept as your own: Zentrum.")
     start()
-    expect(page.get_by_text("You can close this tab")).to_be_visible()
+    see("You can close this tab")
     page.close()
 
     page = browse("import")
-    expect(page.get_by_text("Images added: 6.")).to_be_visible()
-    expect(page.get_by_text("The file is empty.")).to_be_visible()
-    expect(page.get_by_text("Open the visit")).to_be_visible()
-    assert sorted(list_visits(actor).axial_length_mm.dropna()) == [23, 25]
+    see(f"{counts} They belong to 3 visits of 3 subjects.")
+    see("Open the visit")
+    visits = list_visits(actor).sort_index().fillna(0)
+    assert visits.axial_length_mm.tolist() == [23.1, 0, 25.2]
+    assert visits.acuity_letters.tolist() == [80, 0, 70]
+    assert own_values(actor, 3, 3) == {"Zentrum": "Süd"}
 
-    crops = tmp_path / "crops" / "FAKEC_Three_19700203_F"
-    crops.mkdir(parents=True)
-    crop = np.random.default_rng(0).integers(1, 255, (65, 65), np.uint8)
-    (crops / "[FAKEC](x).png").write_bytes(png_bytes(crop))
+    corrected = tmp_path / "corrected" / "FAKEC_Three_19700203_F"
+    corrected.mkdir(parents=True)
+    (corrected / shot("FAKEC_Three_009")).write_bytes(noise(0))
     page.get_by_text("Upload a folder").click()
-    upload("Images and videos", crops.parent)
-    expect(page.get_by_text("1 image without a camera name will be left out")).to_be_visible()
-    sheet = b"file;patient_id;eye;date;x;um_per_px\n[FAKEC](x);009;L;31.01.2024;3T;0,7726"
-    upload("each file", {"name": "images.csv", "mimeType": "text/csv", "buffer": sheet})
-    expect(page.get_by_text("Found 1 image in 1 visit of 1 subject")).to_be_visible()
+    upload("Images and videos", corrected.parent)
+    see("This file names another patient.")
+    page.get_by_text("Move the stored images").click()
+    see("Moved: 1.")
     start()
-    expect(page.get_by_text("Images added: 1.")).to_be_visible()
-    assert list_visits(actor).age.max() == 53  # From the uploaded folder's name.
+    see("Last import. Files: 1. Moved: 1.")
+    page.goto("/subjects?subject=4")
+    see("FAKEC, Three · ID 009 · born 1970-02-03")
+    expect(page.get_by_role("textbox", name="Age")).to_have_value("53")
     assert "FAKE" not in server.log + str(browse.urls) + str(list(actor.store.folder.rglob("*")))

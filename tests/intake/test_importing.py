@@ -110,7 +110,9 @@ def test_crops_montages_and_stacks(actor, store):
         *(("piece", None, x) for x in (0, 750, 1500)),
         ("tile", None, None),
     ]
-    assert account.problems == ["File 3 (.png): Its visit already has another ready-made montage."]
+    assert account.problems == [
+        "File 3 (a .png file): Its visit already has another ready-made montage."
+    ]
     assert "Averaged 4 of 8 frames" in account.files[3].remark
     assert imported(actor, wanted).counts == {Outcome.KNOWN: 3, Outcome.FAILED: 1}
 
@@ -207,6 +209,15 @@ def test_importing_again_mends_a_damaged_original(actor, store):
     store.files.path(image.sha256).write_bytes(b"damaged")
     assert "written again" in imported(actor, wanted).files[0].remark
     assert store.files.read(image.sha256) == noise(0)
+
+
+def test_a_stored_file_is_known_without_its_details(actor):
+    wanted = request("crop.png", shot("FAKEA_One_007"), form=FORM)
+    imported(actor, wanted)
+    account = imported(actor, replace(wanted, form=Details()))
+    assert [(line.outcome, line.visit[:5]) for line in account.files] == [
+        (Outcome.KNOWN, "S0001")
+    ] * 2
 
 
 def test_typed_details_that_no_file_takes_are_reported(actor):

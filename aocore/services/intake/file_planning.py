@@ -75,18 +75,17 @@ class PlannedImage(PlannedFile):
         return not self.check.is_montage and said not in (None, self.stored[0].fixation_deg)
 
 
-def find_stored(actor: Actor, images: Sequence[PlannedImage]) -> None:
+def find_stored(actor: Actor, hashes: Mapping[PlannedFile, str]) -> None:
     """Give each file the images that were stored from it in some visit."""
-    hashes = json.dumps([image.check.sha256 for image in images])
-    wanted = select(func.json_each(hashes).table_valued("value"))
+    wanted = select(func.json_each(json.dumps(list(hashes.values()))).table_valued("value"))
     query = select(Image).where(Image.sha256.in_(wanted) | Image.source_sha256.in_(wanted))
     by_hash = defaultdict(list)
     with actor.store.read() as db:
         for row in db.scalars(query.where(Image.visit_id.is_not(None)).order_by(Image.id)):
             for sha256 in {row.sha256, row.source_sha256}:
                 by_hash[sha256].append(row)
-    for image in images:
-        image.stored = by_hash.get(image.check.sha256, [])
+    for file, sha256 in hashes.items():
+        file.stored = by_hash.get(sha256, [])
 
 
 class FilePlanner:

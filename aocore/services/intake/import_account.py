@@ -30,7 +30,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class FileLine:
-    """`label` is the camera's name up to the focus, or else only the suffix."""
+    """`label` is the camera's name up to the focus, or else only the kind of file."""
 
     number: int
     label: str

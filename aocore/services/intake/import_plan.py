@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from aocore.io.folders import sort_files
+from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from aocore.io.names import Patient, parse_shot_name, public_stem
 from aocore.io.placements import (
     IMAGE_COLUMNS,
@@ -16,9 +17,10 @@ from aocore.io.placements import (
     read_image_sheet,
 )
 from aocore.io.sheets import Explanations, Sheet
+from aocore.kinds import ImageKind
 from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.intake.directory import Directory, VisitKey
-from aocore.services.intake.file_checks import check_file
+from aocore.services.intake.file_checks import FileCheck, check_file, hash_file
 from aocore.services.intake.file_planning import (
     FilePlanner,
     PlannedFile,
@@ -38,7 +40,6 @@ from aocore.services.intake.import_request import (
     IMAGE_SHEET,
     SUBJECT_SHEET,
     ImportRequest,
-    folder_files,
 )
 from aocore.services.intake.sheet_columns import LEAVE_OUT, MEANINGS, OWN, OWN_OF_SUBJECT
 from aocore.services.intake.sheet_matching import SheetMatch, match_sheet
@@ -48,13 +49,10 @@ from aocore.services.intake.sittings import group_sittings, patients_folder
 from aocore.services.intake.subject_sheet import Field, SubjectSheet, read_subject_sheet
 from aocore.services.patients import subjects
 
-__all__ = ["ImportRequest", "folder_files"]
-
 OnProgress = Callable[[float, str], None]
 # Decoding takes ten times as long as hashing, so a whole archive's is left to the import itself.
 MOST_IMAGES_DECODED = 300
 _MOST_HEADINGS_NAMED = 8
-_NO_CAMERA_NAME = "It has no rtx1 name, so it needs an eye and a date."
 
 
 @dataclass(repr=False)
@@ -84,7 +82,7 @@ class ImportPlan:
 
     def _file_line(self, file: PlannedFile) -> FileLine:
         name = file.name.name
-        label = public_stem(name) if parse_shot_name(name) else _public_suffix(file.name)
+        label = public_stem(name) if parse_shot_name(name) else _public_kind(file.name)
         visit = describe_visit(file.visit, self.directory) if file.visit else ""
         return FileLine(file.number, label, file.outcome, visit, " ".join(file.remarks))
 
@@ -143,8 +141,6 @@ def plan_import(
         files[name].end_as(outcome, f"It is {why}.")
     image_sheet, sheets = _read_image_sheet(actor, request, names)
     placed, unplaced = place_files(names, image_sheet, request.form, request.id_part)
-    for name in unplaced:
-        files[name].end_as(Outcome.LEFT_OUT, _NO_CAMERA_NAME)
     images = []
     for index, place in enumerate(placed):
         on_progress(index / len(placed), f"reading file {index + 1:,} of {len(placed):,}")
@@ -153,11 +149,17 @@ def plan_import(
         images.append(PlannedImage(number, place.name, source, place=place, check=check))
         files[place.name] = images[-1]
     notes = _unused_details(request, images)
-    find_stored(actor, images)
+    hashes = {files[name]: hash_file(request.files[name]) for name in unplaced}
+    find_stored(actor, hashes | {image: image.check.sha256 for image in images})
     directory = Directory(actor)  # After that, so that it has the visit of every image found.
     if decode:
         notes += _check_pixels([image for image in images if not image.stored], on_progress)
+    for file in hashes:
+        _decide_on_unplaced(file, directory)
     for image in images:
+        if image.check.lacks_scale and image.stored:  # It has had its scale since it was stored.
+            is_montage = image.stored[0].kind == ImageKind.PIECE
+            image.check = FileCheck(image.check.sha256, is_montage=is_montage)
         if image.check.fault:
             is_incomplete = image.check.lacks_scale and image.place.shot is None
             image.end_as(Outcome.LEFT_OUT if is_incomplete else Outcome.FAILED, image.check.fault)
@@ -239,6 +241,15 @@ def _sheet_account(
     )
 
 
+def _decide_on_unplaced(file: PlannedFile, directory: Directory) -> None:
+    if not file.stored:
+        file.end_as(Outcome.LEFT_OUT, "It has no rtx1 name, so it needs an eye and a date.")
+        return
+    visit = directory.key_by_id[file.stored[0].visit_id or 0]
+    file.visit = visit if directory.may_know(visit.subject) else None
+    file.end_as(Outcome.KNOWN, "To correct anything of it, give its eye and date too.")
+
+
 def _check_pixels(new: list[PlannedImage], on_progress: OnProgress) -> list[str]:
     if len(new) > MOST_IMAGES_DECODED:
         return [
@@ -270,6 +281,7 @@ def _unused_details(request: ImportRequest, images: list[PlannedImage]) -> list[
     return notes
 
 
-def _public_suffix(name: PurePath) -> str:
-    """Return the suffix, unless it is too long to be one: Dr.Smith has none."""
-    return name.suffix.lower() if len(name.suffix) <= len(".tiff") else ""
+def _public_kind(name: PurePath) -> str:
+    """Name a file by its suffix, if that is an image's: the ending of Dr.Lee is no suffix."""
+    suffix = name.suffix.lower()
+    return f"a {suffix} file" if suffix in (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES) else "not an image"

@@ -45,9 +45,6 @@ class ImportRequest:
         both = {IMAGE_SHEET: self.image_sheet, SUBJECT_SHEET: self.subject_sheet}
         return {title: source for title, source in both.items() if source is not None}
 
-    def plan(self) -> "ImportRequest":
-        return self
-
 
 @runs(Permission.IMPORT)
 def folder_files(actor: Actor, folder: Path) -> dict[PurePath, Source]:

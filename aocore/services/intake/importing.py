@@ -66,9 +66,6 @@ def run_import(
     return plan.account()
 
 
-import_plan = run_import
-
-
 @runs(Permission.IMPORT)
 def import_file(
     actor: Actor, source: Source | ImageFile, name: PurePath, *, queue: bool = True

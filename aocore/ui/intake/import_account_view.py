@@ -21,6 +21,7 @@ Names = Mapping[int, tuple[PurePath, Patient | None]]
 
 _MOST_FILES_IN_WARNING = 4
 _MOST_LINES_SHOWN = 8
+_NO_NAMES = "Files are numbered in name order. Names are not stored: a new preview shows them."
 
 
 def summary(account: ImportAccount) -> str:
@@ -57,7 +58,7 @@ def show_account(
             _show_sheet(sheet, explain)
 
 
-def show_outcome(actor: Actor, job_id: int, names: Names) -> None:
+def show_outcome(actor: Actor, job_id: int, names: Names, *, is_brief: bool) -> None:
     """Show the last import: its progress, then its account and the analyses that follow it."""
     with st.container(border=True):
         progress = job_progress(actor, job_id)
@@ -66,10 +67,11 @@ def show_outcome(actor: Actor, job_id: int, names: Names) -> None:
             progress = job_progress(actor)
             for problem in analysis_problems(actor, account.visit_ids)[:_MOST_LINES_SHOWN]:
                 st.error(escape(problem))
-            with st.expander("What became of each file", expanded=bool(account.problems)):
+            needs_attention = any(outcome.needs_attention for outcome in account.counts)
+            with st.expander("What became of each file and row", needs_attention and not is_brief):
                 show_account(account, names)
                 if account.files and not names:
-                    st.caption("Files are numbered in name order. Their names are not stored.")
+                    st.caption(_NO_NAMES)
             if account.visit_ids and not progress.busy:
                 link_to("visit", "Open the visit", visit=account.visit_ids[-1])
         if progress.busy:

@@ -25,7 +25,7 @@ def show_fault(actor: Actor, request: ImportRequest, error: SheetError) -> None:
     if error.question:
         _ask(error, error.question, _key(request.sheets[error.title]))
     else:
-        st.error(escape(error))
+        st.error(escape(f"{error} If a column is misread, explain it below."))
         explain_columns(actor, request, error.title)
 
 
