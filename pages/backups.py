@@ -29,6 +29,8 @@ else:
     say = st.warning if state.is_overdue else st.success
     say(f"**The last good backup was made {ago}**, on {made_at:%Y-%m-%d at %H:%M}.")
     st.caption(f"It was read back whole, and holds every original image: {escape(last.folder)}")
+    if not last.is_within_reach():
+        st.warning("That backup cannot be found now. Its disk is away, or it has been deleted.")
 if state.failure:
     st.error(escape(state.failure))
 if state.erasure_is_unfinished:

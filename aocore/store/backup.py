@@ -60,7 +60,13 @@ class GoodBackup:
 
     folder: Path
     made_at: dt.datetime
-    files: int
+
+    def is_within_reach(self) -> bool:
+        """Return whether it is still there, and its disk is connected."""
+        try:
+            return (self.folder / _MANIFEST_NAME).is_file()
+        except OSError:
+            return False
 
 
 def make_backup(
@@ -102,7 +108,7 @@ def last_good_backup(store: Store) -> GoodBackup | None:
         saved = get_setting(db, _LAST_GOOD)
     if saved is None:
         return None
-    return GoodBackup(Path(saved["folder"]), dt.datetime.fromisoformat(saved["at"]), saved["files"])
+    return GoodBackup(Path(saved["folder"]), dt.datetime.fromisoformat(saved["at"]))
 
 
 def settle_unfinished_backup(store: Store) -> bool:
@@ -290,8 +296,7 @@ def _settle(store: Store) -> bool:
     with store.write() as db:
         delete_setting(db, _UNFINISHED)
         if manifest and not manifest.lost_originals:
-            good = {"folder": str(backup), "at": manifest.made_at, "files": len(manifest.files)}
-            put_setting(db, _LAST_GOOD, good)
+            put_setting(db, _LAST_GOOD, {"folder": str(backup), "at": manifest.made_at})
     return True
 
 

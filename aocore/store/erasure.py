@@ -18,6 +18,7 @@ from aocore.store.backup import update_backups_ledgers
 from aocore.store.database import MIGRATION_BACKUPS, Store
 from aocore.store.disk import try_to_delete
 from aocore.store.ledger import Ledger, raise_highest_ids
+from aocore.store.picture_tables import FundusPicture
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.site import get_setting, put_setting
 from aocore.store.swap import BUILDING, set_aside_by_recoveries
@@ -38,7 +39,7 @@ IS_IMPORT = Job.kind.startswith("import")
 UPLOADS = "uploads"
 ERASURE_LOCK = "erasure"
 _OWED = "clean-up owed"
-_ERASED_KINDS = (RemovalKind.SUBJECT, RemovalKind.VISIT, RemovalKind.IMAGE)
+_ERASED_KINDS = (RemovalKind.SUBJECT, RemovalKind.VISIT, RemovalKind.IMAGE, RemovalKind.PICTURE)
 _OF_NO_RECORD = Job.visit_id.is_(None) & Job.image_id.is_(None)
 
 
@@ -49,7 +50,7 @@ def note_removals(db: Session, kind: str, keys: Iterable[int | str]) -> None:
         _owe(db, "backups")
 
 
-def erase_row(db: Session, row: Subject | Visit | Image) -> None:
+def erase_row(db: Session, row: Subject | Visit | Image | FundusPicture) -> None:
     """Delete a record with all that hangs off it. `finish_erasures` then clears its traces."""
     visit_ids: list[int] = []
     if isinstance(row, Subject):
@@ -59,7 +60,8 @@ def erase_row(db: Session, row: Subject | Visit | Image) -> None:
     elif isinstance(row, Visit):
         visit_ids = [row.id]
     else:
-        note_removals(db, RemovalKind.IMAGE, [row.id])
+        kind = RemovalKind.IMAGE if isinstance(row, Image) else RemovalKind.PICTURE
+        note_removals(db, kind, [row.id])
     note_removals(db, RemovalKind.VISIT, visit_ids)
     image_ids = db.scalars(select(Image.id).where(Image.visit_id.in_(visit_ids)))
     note_removals(db, RemovalKind.IMAGE, image_ids)
@@ -143,6 +145,8 @@ def _erase_again(db: Session) -> list[str]:
     ).all()
     erased += [f"image {image.id}" for image in lone_images]
 
+    pictures = delete(FundusPicture).where(FundusPicture.id.in_(_ids(RemovalKind.PICTURE)))
+    erased += [f"picture {its_id}" for its_id in db.scalars(pictures.returning(FundusPicture.id))]
     db.execute(delete(Image).where(image_is_erased))
     changed_visit_ids = {image.visit_id for image in lone_images if image.visit_id}
     changed_visit_ids |= _rescue_moved_images(db, visit_goes)

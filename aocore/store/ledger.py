@@ -17,7 +17,8 @@ from aocore.store.disk import write_whole
 from aocore.store.upkeep_tables import Removal
 
 LEDGER_NAME = "ledger.json"
-_COUNTED_TABLES = ("subjects", "visits", "images", "removals")
+ERASABLE_TABLES = ("subjects", "visits", "images", "fundus_pictures")
+_COUNTED_TABLES = (*ERASABLE_TABLES, "removals")
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,13 @@ from aocore.store.erasure import (
     outdate_results,
 )
 from aocore.store.files import FileStore
-from aocore.store.ledger import Ledger, raise_highest_ids, store_id_of
+from aocore.store.ledger import (
+    ERASABLE_TABLES,
+    Ledger,
+    highest_ids_of,
+    raise_highest_ids,
+    store_id_of,
+)
 from aocore.store.opening import open_store
 from aocore.store.swap import BUILDING, RECOVERY_LOCK, discard_unfinished, swap_in
 from aocore.store.tables import Account, Image, Job, Login
@@ -109,9 +115,8 @@ def _present_accounts(folder: Path) -> tuple[str | None, list[Account]]:
 
 def _skip_ids(store: Store) -> None:
     with store.write() as db:
-        highest_ids = Ledger.of_database(db).highest_ids
-        tables = ("subjects", "visits", "images")
-        raise_highest_ids(db, {name: highest_ids.get(name, 0) + SKIPPED_IDS for name in tables})
+        now = highest_ids_of(db)
+        raise_highest_ids(db, {table: now.get(table, 0) + SKIPPED_IDS for table in ERASABLE_TABLES})
 
 
 def _copy_files(

@@ -20,6 +20,7 @@ class RemovalKind(StrEnum):
     SUBJECT = "subject"
     VISIT = "visit"
     IMAGE = "image"
+    PICTURE = "picture"
     ACCOUNT = "account"
     # Taken from one owner and given to another. An older backup still has it under the first.
     MOVED_VISIT = "moved visit"

@@ -25,7 +25,7 @@ GUARDED = (
 )
 STAFF = "patients analyse import subjects visit follow_up cohort statistics methods studies grade"
 PAGES_OF = {
-    Role.ADMINISTRATOR: f"{STAFF} adjudicate agreement check adapt accounts audit",
+    Role.ADMINISTRATOR: f"{STAFF} adjudicate agreement check adapt accounts audit backups",
     Role.CLINICIAN: f"{STAFF} adjudicate agreement check",
     Role.RESEARCHER: f"{STAFF} adjudicate agreement adapt",
     Role.GRADER: "grade",

@@ -16,9 +16,10 @@ from aocore.services.patients import records, subjects
 from aocore.store import migrations
 from aocore.store.backup import make_backup
 from aocore.store.database import DATABASE_NAME, Store
-from aocore.store.erasure import clean_up_owed
+from aocore.store.erasure import clean_up_owed, erase_row
 from aocore.store.ledger import LEDGER_NAME
 from aocore.store.opening import open_store
+from aocore.store.picture_tables import FundusPicture
 from aocore.store.recovery import recover
 from aocore.store.tables import AuditEntry, Image, Job, Subject, Visit
 from aocore.store.upkeep_tables import MergedSubject, Removal
@@ -111,6 +112,17 @@ def test_an_erased_visit_or_image_is_erased_again_but_not_its_later_import(actor
     assert rows(store, Image) == []
     assert go_back(store, after).repeated == []
     assert [row.sha256 for row in rows(store, Image)] == [again.sha256] == [image.sha256]
+
+
+def test_a_removed_picture_stays_removed(actor, store):
+    visit, _ = add_patient(actor)
+    with store.write() as db:
+        db.add(FundusPicture(visit_id=visit.id, kind="", sha256=store.put_file(b"PLANTEDLAST")))
+    backup = back_up(store)
+    with store.write() as db:
+        erase_row(db, db.get_one(FundusPicture, 1))
+    assert go_back(store, backup).repeated == ["picture 1"]
+    assert len(list(store.files)) == 1
 
 
 @pytest.mark.parametrize("loss", ["nothing", "database"])

@@ -12,7 +12,7 @@ from aocore.services.auth.access import Call, Permission, reads
 from aocore.store.tables import AuditEntry
 
 # A record such as "visit 1" is one term. So is each other word.
-_TERM = re.compile(r"\b(?:visit|image|study|region|window)\s+\d+\b|\S+", re.IGNORECASE)
+_TERM = re.compile(r"\b(?:visit|image|study|region|window|picture)\s+\d+\b|\S+", re.IGNORECASE)
 
 
 @reads(Permission.VIEW_AUDIT)
