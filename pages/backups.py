@@ -26,10 +26,11 @@ else:
     made_at = last.made_at.astimezone()
     days = (dt.date.today() - made_at.date()).days
     ago = {0: "today", 1: "yesterday"}.get(days, f"{days} days ago")
-    say = st.warning if state.is_overdue else st.success
+    is_within_reach = last.is_within_reach()
+    say = st.success if is_within_reach and not state.is_overdue else st.warning
     say(f"**The last good backup was made {ago}**, on {made_at:%Y-%m-%d at %H:%M}.")
     st.caption(f"It was read back whole, and holds every original image: {escape(last.folder)}")
-    if not last.is_within_reach():
+    if not is_within_reach:
         st.warning("That backup cannot be found now. Its disk is away, or it has been deleted.")
 if state.failure:
     st.error(escape(state.failure))

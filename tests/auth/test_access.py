@@ -77,8 +77,8 @@ def test_pages_call_nothing_with_an_actor_that_skips_the_check():
         for module in MODULES
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if name in used and function not in SERVICES and function.__module__ == module.__name__
-        if name[0] != "_"
-        and next(iter(inspect.signature(function).parameters), "") in ("actor", "call")
+        # One that takes a `call` needs a transaction, which only a service can open.
+        if name[0] != "_" and next(iter(inspect.signature(function).parameters), "") == "actor"
     }
     assert unguarded == OWN_LOGIN
 

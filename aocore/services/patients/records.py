@@ -18,6 +18,8 @@ from aocore.services.patients.subjects import (
     create_subject,
     set_factors,
 )
+from aocore.services.visits.drawn_regions import before_erasing
+from aocore.services.visits.saving import eye_changed
 from aocore.store.erasure import IS_IMPORT, erase_row, finish_erasures, note_removals
 from aocore.store.own_column_tables import VisitValue
 from aocore.store.sign_off_tables import require_open
@@ -44,6 +46,7 @@ def move_visit(
     """
     visit = call.get(Visit, visit_id)
     require_open(call.db, visit_id)
+    eye_changed(call, visit_id)  # The visits that it leaves are compared again, and so is it.
     eye, date = eye or visit.eye, date or visit.date
     before, after = (
         f"{call.get(Subject, owner).code if owner else 'unassigned'} {side}"
@@ -194,6 +197,8 @@ def _delete(call: Call, table: type[Subject | Visit | Image], row_id: int) -> No
         call.about(f"of visit {row.visit_id}")
     if isinstance(row, Visit) and row.subject_id:
         call.about(f"of {call.get(Subject, row.subject_id).code}")
+    if isinstance(row, Visit | Image):
+        before_erasing(call, row)
     erase_row(call.db, row)
     if isinstance(row, Image):
         visit_changed(call, row.visit_id)
