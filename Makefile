@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint install-dev test-install test-windows benchmark migration requirements
+.PHONY: run test lint install-dev test-install test-windows test-lowest benchmark migration requirements
 
 run test lint install-dev:
 	$(PYTHON) scripts/tasks.py $@
@@ -11,6 +11,9 @@ test-install: install-dev
 
 test-windows: install-dev
 	PATH=$(CURDIR)/$(BIN):$$PATH scripts/test-on-wine
+
+test-lowest: install-dev
+	PATH=$(CURDIR)/$(BIN):$$PATH scripts/test-lowest-versions
 
 benchmark: install-dev
 	$(BIN)/python -m benchmarks > docs/benchmarks.md

@@ -19,7 +19,7 @@ class Need(StrEnum):
     PATIENT = "Say whose images these are"
     IMPORT = "Import unfinished"
     MEASURING = "Measuring failed"
-    FALL = "Density fell beyond noise"
+    WORSE = "Worse, beyond noise"
     IMAGE = "An image could not be analysed"
     AXIAL_LENGTH = "Enter the axial length"
     FOVEA = "Confirm the fovea"
@@ -33,7 +33,7 @@ _HOLDS = {
     Need.PATIENT: Visit.subject_id.is_(None),
     Need.IMPORT: VISIT_LAG.is_(Lag.IMPORT_UNFINISHED.value),
     Need.MEASURING: VISIT_LAG.is_(Lag.MEASURING_FAILED.value),
-    Need.FALL: Visit.id.in_(visits_with_loss()),
+    Need.WORSE: Visit.id.in_(visits_with_loss()),
     Need.IMAGE: _has_image(Image.error.is_not(None)),
     Need.AXIAL_LENGTH: Visit.axial_length_mm.is_(None) & _has_image(Image.um_per_px.is_(None)),
     Need.FOVEA: Montage.fovea_source.in_([FoveaSource.FIXATION, FoveaSource.PROPOSED]),

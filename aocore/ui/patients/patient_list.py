@@ -17,7 +17,7 @@ _PAGE_FOR_NEED = {
     Need.PATIENT: "subjects",
     Need.IMPORT: "visit",
     Need.MEASURING: "visit",
-    Need.FALL: "follow_up",
+    Need.WORSE: "follow_up",
     Need.IMAGE: "subjects",
     Need.AXIAL_LENGTH: "subjects",
     Need.FOVEA: "visit",
