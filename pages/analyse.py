@@ -1,83 +1,31 @@
 """Drop in images, see them restored and graded, and save them to a visit."""
 
+from functools import partial
+
 import streamlit as st
 
-from aocore.errors import AocoreError
-from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from aocore.io.names import public_stem
+from aocore.kinds import ImageKind
 from aocore.services.analyse import analyses, images
+from aocore.services.analyse.freshness import pending_images
 from aocore.services.intake import uploads
-from aocore.services.jobs.job_queue import progress_of
 from aocore.services.patients import subjects
-from aocore.settings import AnalysisSettings, Grader, RestoreMethod
-from aocore.store.tables import ImageKind
+from aocore.settings import Grader
 from aocore.ui.analyse.analysis_view import show_figures, show_images
 from aocore.ui.analyse.restoration_view import show_blur, show_method_comparison
+from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import choose_id, download, job_progress, link_to, showing_errors
+from aocore.ui.intake.image_settings import GRADERS, image_settings
 from aocore.ui.intake.save_form import save_form
+from aocore.ui.intake.upload_box import upload_box
+from aocore.ui.visits.image_regions_view import show_image_regions
 
-GRADERS = {
-    Grader.CNN: "Default network",
-    Grader.CIFAR: "Sampson's CIFAR network",
-    Grader.LAPE_FOREST: "Sampson's LAPE forest",
-    Grader.LAPE_LINEAR: "Sampson's linear LAPE",
-}
+ZIP_NAME = "aocore-results.zip"
 
 actor = current_actor()
 state = st.session_state
-uploaded: dict[int, uploads.Upload] = state.setdefault("uploads", {})
-refused: list = state.setdefault("refused files", [])
-
-
-def take_files() -> None:
-    """Store the new files, and try those refused before, which may have lacked only a scale."""
-    files = [*(file for file, _ in refused), *state[f"files {state.batch}"]]
-    refused.clear()
-    state.batch += 1  # A new key empties the uploader, so a later scale cannot touch these files.
-    taken: list[uploads.Upload] = []
-    progress = st.empty()
-    for done, file in enumerate(files):
-        progress.progress(done / len(files), f"Reading file {done + 1} of {len(files)}")
-        try:
-            data = file.getvalue()
-            taken.append(uploads.upload(actor, data, file.name, state.scale, live=not taken))
-        except AocoreError as error:
-            refused.append((file, str(error)))
-    progress.empty()
-    uploaded.update({upload.image_id: upload for upload in taken})
-    if taken:
-        st.query_params["image"] = str(taken[0].image_id)
-
-
-title, drop, scale, sample = st.columns([0.75, 2.4, 1.2, 1.2], vertical_alignment="bottom")
-title.title("Analyse", anchor=False)
-drop.file_uploader(
-    "Images",
-    list(IMAGE_SUFFIXES + VIDEO_SUFFIXES),
-    accept_multiple_files=True,
-    key=f"files {state.setdefault('batch', 0)}",
-    on_change=take_files,
-    label_visibility="collapsed",
-)
-scale.number_input(
-    "Scale (µm per pixel)",
-    value=None,
-    format="%g",
-    step=0.01,
-    key="scale",
-    on_change=take_files,
-    placeholder="rtx1: not needed",
-    help="Only for images that are not 1500 x 1500 exports with the camera's own file name.",
-)
-if sample.button("Try a simulated sample", width="stretch"):
-    with st.spinner("Simulating a retina"):
-        st.query_params["image"] = str(uploads.add_sample(actor))
-for file, reason in refused:
-    st.error(f"**{escape(public_stem(file.name))}**: {escape(reason)}")
-if refused:
-    st.button("Dismiss these files", on_click=refused.clear)
+uploaded = upload_box(actor)
 
 unsaved = images.visit_images(actor, None)
 listed = {image.id: image for image in unsaved}
@@ -98,56 +46,70 @@ labels = {i: names[i] + " · not saved" * (image.visit_id is None) for i, image 
 chooser, actions = st.columns([2, 3], vertical_alignment="center")
 with chooser:
     image = listed[choose_id("Image", labels, "image", label_visibility="collapsed")]
-fellows = [
-    other.id
-    for other in listed.values()
+folder_names = {
+    i: names[i] if i in uploaded or other.simulated else f"image-{i}"
+    for i, other in listed.items()
     if (other.visit_id, other.simulated) == (image.visit_id, image.simulated)
-]
-is_busy = progress_of(actor, image_id=image.id).busy  # Its end reruns the page, and closes dialogs.
+}
+pending = pending_images(actor, folder_names)
+
+
+@st.fragment(run_every=1.0 if pending - {image.id} else None)
+def download_all() -> None:
+    """Wait for the other images by itself, so that no dialog is closed when they are done."""
+    waiting = len(pending_images(actor, folder_names))
+    label = f"Download all {len(folder_names)}" + (f" ({waiting} to go)" if waiting else "")
+    download(
+        label, lambda: uploads.results_zip(actor, folder_names), ZIP_NAME, disabled=waiting > 0
+    )
+
+
 with actions, st.container(horizontal=True, vertical_alignment="center"):
-    folders = {
-        i: names[i] if i in uploaded or listed[i].simulated else f"image-{i}" for i in fellows
-    }
-    one = {image.id: folders[image.id]}
-    download("Download results", lambda: uploads.results_zip(actor, one), "aocore-results.zip")
-    if len(fellows) > 1:
-        label = f"Download all {len(fellows)}"
-        download(label, lambda: uploads.results_zip(actor, folders), "aocore-results.zip")
+    is_pending, one = image.id in pending, {image.id: folder_names[image.id]}
+    has_no_result = is_pending or image.error is not None
+    download(
+        "Download results",
+        lambda: uploads.results_zip(actor, one),
+        ZIP_NAME,
+        disabled=has_no_result,
+    )
+    if len(folder_names) > 1:
+        download_all()
     if image.visit_id is not None:
         visit = subjects.get_visit(actor, image.visit_id)
         code = subjects.list_subjects(actor).get(visit.subject_id or 0)
         where = subjects.describe_visit(code, visit.eye, visit.date)
         link_to("subjects", f"Saved to {where}", visit=visit.id)
     else:
-        if not image.simulated and st.button("Save to a visit", type="primary", disabled=is_busy):
+        # The end of the analysis reruns the page, which would close the dialog.
+        if not image.simulated and st.button(
+            "Save to a visit", type="primary", disabled=is_pending
+        ):
             savable = {other: names[other.id] for other in unsaved if not other.simulated}
             patients = {i: upload.patient for i, upload in uploaded.items()}
             st.dialog("Save to a visit", width="large")(save_form)(actor, image, savable, patients)
-        if st.button("Discard"):
-            uploads.discard(actor, [image.id])
-            del st.query_params["image"]
-            st.rerun()
+        confirm_button(
+            "Discard",
+            f"Discard {names[image.id]} and its results? Your own file is not touched.",
+            partial(uploads.discard, actor, [image.id]),
+            key="discard",
+            then=st.query_params.clear,
+        )
     if image.simulated:
         st.badge("Simulated image: not a real eye", color="orange")
 
-if job_progress(actor, image_id=image.id).busy:
+if image.id in uploaded and uploaded[image.id].notes:
+    st.info(escape(" ".join(uploaded[image.id].notes)))
+if image.kind == ImageKind.VESSELS:
+    st.info("This is a vessel shot, so a visit leaves it out. Overrule that under Advanced.")
+progress = job_progress(actor, image_id=image.id)
+if progress.busy:
     st.stop()
+if is_pending and not pending_images(actor, [image.id]):
+    st.rerun()  # It ended while the buttons above were being drawn.
 results = st.container()
-with st.expander("Advanced"), st.form(f"settings {image.id}", border=False):
-    cells = st.columns(3)
-    methods, graders = list(RestoreMethod), list(GRADERS)
-    settings = AnalysisSettings(
-        cells[0].selectbox("Restoration", methods, methods.index(RestoreMethod(image.restore))),
-        cells[1].selectbox(
-            "Grader", graders, graders.index(Grader(image.grader)), GRADERS.__getitem__
-        ),
-    )
-    um_per_px = image.um_per_px and cells[2].number_input(
-        "This image's scale (µm per pixel)", value=image.um_per_px, format="%g"
-    )
-    if st.form_submit_button("Analyse again"):
-        uploads.change_settings(actor, image.id, settings, um_per_px)
-        st.rerun()
+with st.expander("Advanced"):
+    grader = image_settings(actor, image)
 
 with results, showing_errors():
     stored = analyses.require_current(actor, image.id)
@@ -155,22 +117,35 @@ with results, showing_errors():
         st.info("This is part of a ready-made montage. Only its visit knows where the fovea is.")
         link_to("visit", "Open the visit", visit=image.visit_id or 0)
         st.stop()
-    key = f"{stored.results_file} {stored.restoration_file}"
+    key = f"{stored.results_file} {stored.restoration_file} {grader}"
     if state.get("shown key") != key:
-        state.shown = images.load_original(actor, image.id), analyses.load_analysis(actor, image.id)
-        state["shown key"] = key
+        original = images.load_original(actor, image.id)
+        if grader is Grader.CNN:
+            analysis = analyses.load_analysis(actor, image.id, original)
+        else:
+            with st.spinner("Grading"):
+                analysis = uploads.compare_grader(actor, image.id, grader)
+        state.shown, state["shown key"] = (original, analysis), key
     original, analysis = state.shown
+    if grader is not Grader.CNN:
+        st.warning(
+            f"These are the grades of {GRADERS[grader]}, for comparison. They are not saved: "
+            "visits, downloads and exports use the default network's."
+        )
     show_figures(analysis)
-    tabs = st.tabs(["Images", "Blur", "Compare methods"], key="analyse tab", on_change="rerun")
-    if tabs[0].open:
-        with tabs[0]:
+    titles = ["Images", "Regions", "Blur", "Compare methods"]
+    pictures, regions, blur, methods = st.tabs(titles, key="analyse tab", on_change="rerun")
+    if pictures.open:
+        with pictures:
             show_images(original, analysis, key)
-    if tabs[1].open:
-        with tabs[1]:
+            if analysis.restoration.note:
+                st.caption(escape(analysis.restoration.note))
+    if regions.open:
+        with regions:
+            show_image_regions(actor, image.id, original, analysis)
+    if blur.open:
+        with blur:
             show_blur(analysis.restoration.blur, analysis.restoration.note, key)
-    if tabs[2].open:
-        with tabs[2]:
+    if methods.open:
+        with methods:
             show_method_comparison(original, key)
-    for note in (analysis.restoration.note, image.id in uploaded and uploaded[image.id].note):
-        if note and tabs[0].open:
-            st.caption(escape(note))

@@ -1,6 +1,6 @@
 """Analysing files into a result folder, with no store."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,16 +8,20 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from aocore.analysis import analyse
+from aocore.batch.inputs import refuse_inputs_among, result_names, what_differs
+from aocore.batch.summary import BatchSummary, FileOutcome
 from aocore.errors import InputError
-from aocore.geometry import Scale, ScaleSource
+from aocore.geometry import ScaleSource
 from aocore.io import metricks, results
-from aocore.io.folders import NO_IMAGES, find_images
-from aocore.io.images import read_shape
-from aocore.io.loading import LoadedImage, camera_px_per_deg, load_image
-from aocore.io.names import parse_shot_name, public_stem
-from aocore.optics.magnification import um_per_deg
+from aocore.io.intake import ImageFile, read_image_file
+from aocore.io.result_folder import check_writable, write_results
+from aocore.io.results import ImageResult
+from aocore.io.scales import NOTHING_GIVEN, GivenScale
+from aocore.io.unlisted_results import IMAGE_RESULT_FILES
 from aocore.settings import DEFAULT_SETTINGS, AnalysisSettings
 from aocore.visit.protocol import Orientation
+from aocore.visit.regions import measure_regions
+from aocore.visit.shapes import Region
 
 # Threads start at once and share the models. With more, the interpreter's lock would hold them up.
 MOST_THREADS = 4
@@ -26,133 +30,116 @@ MOST_THREADS = 4
 @dataclass(frozen=True)
 class BatchOptions:
     settings: AnalysisSettings = DEFAULT_SETTINGS
-    um_per_px: float | None = None
-    axial_length_mm: float | None = None
+    given: GivenScale = NOTHING_GIVEN
     metricks_scales: Mapping[str, metricks.EyeScale] | None = None
     use_metricks_coords: bool = False
     write_metricks: bool = False
     orientation: Orientation = field(default_factory=Orientation)
+    regions: Sequence[Region] = ()
+    neutral_names: bool = False
 
     def __post_init__(self) -> None:
-        """Refuse a mistyped value once, not once for each file."""
-        if self.um_per_px is not None:
-            Scale(self.um_per_px)
-        if self.axial_length_mm is not None:
-            um_per_deg(self.axial_length_mm)
-        if self.metricks_scales and (self.um_per_px or self.axial_length_mm):
+        if self.metricks_scales is not None and self.given != NOTHING_GIVEN:
             raise InputError("Give either a scale table, or a scale and axial length, not both.")
 
 
+def analyse_file(
+    file: ImageFile,
+    settings: AnalysisSettings = DEFAULT_SETTINGS,
+    orientation: Orientation | None = None,
+    cones_xy: np.ndarray | None = None,
+) -> ImageResult:
+    """Analyse a file that has been read. `cones_xy` are marks to count in place of those found."""
+    centre_deg = None
+    if shot := file.shot:
+        x_deg, y_deg = (orientation or Orientation()).in_fundus_view(shot.fixation_deg, shot.eye)
+        centre_deg = (x_deg, y_deg)
+    analysis = analyse(file.image, settings, centre_deg=centre_deg, cones_xy=cones_xy)
+    return ImageResult(file.image, analysis, file.kind, file.sha256, file.frames, file.notes)
+
+
 def analyse_files(
-    paths: Iterable[Path],
+    files: list[Path],
     out: Path,
     options: BatchOptions,
     workers: int | None = None,
-    on_row: Callable[[results.SummaryRow, float], None] = lambda row, share: None,
-) -> list[results.SummaryRow]:
+    on_outcome: Callable[[Path, FileOutcome, float], None] = lambda file, outcome, share: None,
+) -> BatchSummary:
     """Write each image's results and the summary. A bad file only gets an error row."""
-    paths = list(paths)
-    files = [file for file in find_images(paths) if file in paths or not _is_result(file, out)]
-    if not files:
-        raise InputError(NO_IMAGES)
-    inputs_among_results = [file.resolve().parent.name for file in files if _is_result(file, out)]
-    if options.write_metricks and results.METRICKS_FOLDER in inputs_among_results:
-        raise InputError("The results would overwrite the images. Choose another output folder.")
-    names = results.unique_names((public_stem(file.name) for file in files), inputs_among_results)
-    results.write_files(out, {results.SUMMARY_FILE: results.summary_bytes([])})
+    if options.given.axial_length_mm is not None and (difference := what_differs(files)):
+        raise InputError(
+            f"An axial length is one eye's, and these files are of {difference}. Give each eye's "
+            "files in a run of their own, such as a patient's files OD_*, or use `aocore import` "
+            "with a subject sheet."
+        )
+    names = result_names(files, options.neutral_names)
+    paths = [results.SUMMARY_FILE, *(path for name in names for path in _paths_of(name, options))]
+    refuse_inputs_among(files, out, paths)
+    check_writable(out, paths)
 
     workers = min(workers or cpu_count(), len(files))
     in_parallel = Parallel(
         workers, prefer="threads" if workers <= MOST_THREADS else "processes", return_as="generator"
     )
-    # Beside other cameras' images, a given scale is theirs, and not the rtx1 exports'.
-    is_mixed = not all(parse_shot_name(file.name) for file in files)
-    tasks = (
-        delayed(_analyse_file)(*pair, out, options, is_mixed)
-        for pair in zip(files, names, strict=True)
-    )
-    rows, scales = [], {}
+    tasks = (delayed(_write_one)(*pair, out, options) for pair in zip(files, names, strict=True))
+    summary = BatchSummary(out, options.write_metricks)
+    summary.write()  # A folder that cannot be written is found before the long work.
     try:
-        for row, scale in in_parallel(tasks):
-            rows.append(row)
-            if scale:
-                scales[row["image"]] = scale
-            on_row(row, len(rows) / len(files))
+        for file, outcome in zip(files, in_parallel(tasks), strict=True):
+            summary.add(outcome)
+            on_outcome(file, outcome, len(summary.rows) / len(files))
     finally:  # An interrupted batch keeps what it has done.
-        results.write_files(out, {results.SUMMARY_FILE: results.summary_bytes(rows)})
-        if scales:
-            results.write_files(
-                out, {results.METRICKS_SCALES_FILE: metricks.scale_table_bytes(scales)}
-            )
-    return rows
+        summary.write()
+    return summary
 
 
-def _analyse_file(
-    file: Path, name: str, out: Path, options: BatchOptions, is_mixed: bool
-) -> tuple[results.SummaryRow, metricks.EyeScale | None]:
+def _paths_of(name: str, options: BatchOptions) -> list[str]:
+    """List what this run may write for an image."""
+    paths = [
+        f"{name}/{file}" for file in IMAGE_RESULT_FILES if file != "regions.csv" or options.regions
+    ]
+    if options.write_metricks:
+        paths += [*metricks.crop_paths(name), metricks.SCALES_FILE]
+    return paths
+
+
+def _write_one(path: Path, name: str, out: Path, options: BatchOptions) -> FileOutcome:
+    earlier = [f"{name}/{file}" for file in IMAGE_RESULT_FILES]
     try:
-        _remove_earlier_results(out / name)
-        loaded = _load(file, options, is_mixed)
-        image, shot = loaded.image, loaded.shot
-        analysis = analyse(
-            image,
-            options.settings,
-            centre_deg=(
-                tuple(options.orientation.in_fundus_view(shot.fixation_deg, shot.eye))
-                if shot
-                else None
-            ),
-            cones_xy=_marks(file, loaded) if options.use_metricks_coords else None,
+        file = read_image_file(path, given=_given_for(path, options))
+        marks = _marks(path, file) if options.use_metricks_coords else None
+        result = analyse_file(file, options.settings, options.orientation, marks)
+        regions = None
+        if options.regions:
+            regions = measure_regions(result.analysis.network_output, options.regions)
+        files = results.result_files(
+            name, result, for_metricks=options.write_metricks, regions=regions
         )
-        extra = results.metricks_files(name, image, analysis) if options.write_metricks else {}
-        results.write_files(
-            out, results.result_files(name, image, analysis, loaded.sha256, loaded.frames) | extra
-        )
-        row = results.summary_row(
-            name,
-            image,
-            analysis,
-            loaded.sha256,
-            loaded.frames,
-            aimed_at_vessels=shot is not None and shot.is_vessel_image,
-        )
+        # All images share the Metricks folder, so the summary's one process writes there.
+        crops = {key: files.pop(key) for key in metricks.crop_paths(name) if key in files}
+        write_results(out, files, replacing=earlier)
+        row = results.summary_row(name, result)
+        return FileOutcome(row, file.notes, crops, metricks.EyeScale.of(result.scale))
     except InputError as error:
-        return results.error_row(name, str(error)), None
+        message = str(error)
     except MemoryError:
-        return results.error_row(name, "The computer ran out of memory. Use fewer workers."), None
+        message = "The computer ran out of memory. Use fewer workers."
     except Exception as error:  # Its text could quote the file's name.
-        return results.error_row(name, f"The analysis failed ({type(error).__name__})."), None
-    return row, metricks.EyeScale.of(analysis.scale) if extra else None
+        message = f"The analysis failed ({type(error).__name__})."
+    # A file that now fails must not be left with the numbers of another run.
+    write_results(out, {}, replacing=earlier)
+    return FileOutcome(results.error_row(name, message))
 
 
-def _load(file: Path, options: BatchOptions, is_mixed: bool) -> LoadedImage:
+def _given_for(path: Path, options: BatchOptions) -> GivenScale:
     if options.metricks_scales is None:
-        own_scale = is_mixed and camera_px_per_deg(parse_shot_name(file.name), read_shape(file))
-        return load_image(
-            file,
-            um_per_px=None if own_scale else options.um_per_px,
-            axial_length_mm=options.axial_length_mm,
-        )
-    eye = metricks.scale_for(file.stem, options.metricks_scales)
-    return load_image(file, **vars(eye), formula=ScaleSource.METRICKS)
+        return options.given
+    eye = metricks.scale_for(path.stem, options.metricks_scales)
+    return GivenScale(None, eye.axial_length_mm, eye.px_per_deg, ScaleSource.METRICKS)
 
 
-def _marks(file: Path, loaded: LoadedImage) -> np.ndarray:
-    coords = file.with_name(file.stem + metricks.COORDS_SUFFIX)
+def _marks(path: Path, file: ImageFile) -> np.ndarray:
     try:
-        return metricks.read_coords(coords, loaded.image.pixels.shape)
+        return metricks.read_coords(path.with_name(path.stem + metricks.COORDS_SUFFIX), file.shape)
     except InputError as error:
         raise InputError(f"Its {metricks.COORDS_SUFFIX} file cannot be used. {error}") from None
-
-
-def _is_result(file: Path, out: Path) -> bool:
-    folder = file.resolve().parent
-    is_ours = file.name in results.RESULT_FILES or folder.name == results.METRICKS_FOLDER
-    return is_ours and folder.parent == out.resolve()
-
-
-def _remove_earlier_results(folder: Path) -> None:
-    """So that a file which now fails is not left with numbers from another run."""
-    if (folder / "provenance.json").is_file():
-        for name in results.RESULT_FILES:
-            (folder / name).unlink(missing_ok=True)

@@ -1,13 +1,19 @@
 """Finding a command's images among the paths that it was given, and accounting for the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from aocore.errors import InputError
 from aocore.io.folders import NO_IMAGES, LeftOut, files_in, sort_files
+from aocore.io.intake import ImageFile
 from aocore.io.metricks import METRICKS_FOLDER
-from aocore.io.names import shot_of
+from aocore.io.names import ShotName, folder_patient, public_stem, shot_of
+from aocore.io.results import unique_names
+from aocore.io.sources import sha256_of
+
+Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -44,29 +50,62 @@ def _sort_folder(folder: Path) -> tuple[list[Path], dict[Path, LeftOut]]:
     return images, left_out
 
 
-def what_differs(files: Iterable[Path]) -> str | None:
+def read_option_file(option: str, read: Callable[[Path], Content], path: Path) -> Content:
+    """Read the file that an option names. An error says which option's it is."""
+    try:
+        return read(path)
+    except InputError as error:
+        raise InputError(f"The file of {option} cannot be used. {error}") from None
+
+
+def result_names(files: list[Path], neutral: bool = False) -> list[str]:
+    """Name each file's results by its stem or, if `neutral`, by its content alone."""
+    return unique_names(_neutral_name(f) if neutral else public_stem(f.name) for f in files)
+
+
+def _neutral_name(file: Path) -> str:
+    try:
+        return f"image-{sha256_of(file)[:10]}"
+    except InputError:  # Its row will give the cause.
+        return "image"
+
+
+def refuse_inputs_among(files: Iterable[Path], out: Path, written: Iterable[str]) -> None:
+    """Refuse to write results over the files that they are made from."""
+    folder = out.resolve()
+    if {folder / path for path in written} & {file.resolve() for file in files}:
+        raise InputError("The results would overwrite the images. Choose another output folder.")
+
+
+def what_differs(files: Iterable[Path | ImageFile]) -> str | None:
     """Say how the camera's names show that these files are not of one eye, or return None."""
-    shots = [shot for file in files if (shot := shot_of(file.absolute()))]
-    patients = [shot.patient for shot in shots if shot.patient]
+    shots = {file: _shot(file) for file in files}
+    patients = [shot.patient for shot in shots.values() if shot and shot.patient]
+    unnamed = (file for file, shot in shots.items() if shot is None and isinstance(file, Path))
+    patients += filter(None, (folder_patient(file.absolute()) for file in unnamed))
     names = {patient.name_key for patient in patients} - {""}
     ids = {patient.patient_id.casefold() for patient in patients} - {""}
     birth_dates = {patient.birth_date for patient in patients} - {None}
     if max(len(names), len(ids), len(birth_dates)) > 1:
         return "more than one patient"
-    if len({shot.eye for shot in shots}) > 1:
+    if len({shot.eye for shot in shots.values() if shot}) > 1:
         return "both eyes"
     return None
 
 
-def require_one_sitting(files: list[Path]) -> None:
+def require_one_sitting(files: Sequence[Path | ImageFile]) -> None:
     """Refuse tiles whose names show two patients, two eyes or two dates."""
     if difference := what_differs(files):
         raise InputError(
             f"These tiles are of {difference}. Give one eye's, such as a patient's files OD_*, "
             "or let `aocore import` stitch each visit."
         )
-    if len({shot.taken_at.date() for file in files if (shot := shot_of(file))}) > 1:
+    if len({shot.taken_at.date() for shot in map(_shot, files) if shot}) > 1:
         raise InputError(
             "These tiles were taken on more than one date. Give one day's, such as the files "
             "OD_20240131*, or let `aocore import` stitch each visit."
         )
+
+
+def _shot(file: Path | ImageFile) -> ShotName | None:
+    return shot_of(file.absolute()) if isinstance(file, Path) else file.shot

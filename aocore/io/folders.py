@@ -33,17 +33,6 @@ class LeftOut(StrEnum):
         return self in (LeftOut.LOCKED_FOLDER, LeftOut.LINKED_FOLDER)
 
 
-def find_images(paths: Iterable[Path]) -> list[Path]:
-    """The named files, and the images in the named folders at any depth, each once."""
-    found: dict[Path, Path] = {}
-    for path in paths:
-        for file in select_images(files_in(path)) if path.is_dir() else [path]:
-            found.setdefault(file.resolve(), file)
-    if not found:
-        raise InputError(NO_IMAGES)
-    return list(found.values())
-
-
 def files_in(folder: Path) -> list[Path]:
     """List every file at any depth, in name order.
 

@@ -120,13 +120,16 @@ def read_frames(source: Source) -> Iterator[DecodedImage]:
 
 
 def tiff_bytes(pixels: np.ndarray, um_per_px: float | None = None) -> bytes:
-    """Encode an uncompressed grey TIFF of the array's own type.
+    """Encode an uncompressed TIFF of the array's own type: grey, RGB, or grey frames.
 
     With a scale it is calibrated for ImageJ, which reads only uint8, uint16 and float32.
     """
     stream = BytesIO()
     if um_per_px is None:
-        tifffile.imwrite(stream, pixels, photometric="minisblack", metadata=None)
+        is_rgb = pixels.ndim == 3 and pixels.shape[2] == 3
+        tifffile.imwrite(
+            stream, pixels, photometric="rgb" if is_rgb else "minisblack", metadata=None
+        )
     else:
         resolution = (1 / um_per_px, 1 / um_per_px)
         tifffile.imwrite(
@@ -250,10 +253,9 @@ def _tiff_picture(page: tifffile.TiffPage) -> DecodedImage:
     stored = page.asarray(squeeze=False)
     samples = np.moveaxis(stored, 0, -1).reshape(rows, columns, -1)
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-        colours = page.colormap.T
-        if colours.max() > 255:  # The standard asks for 16 bits, but some programs write 8.
-            colours = colours >> 8
-        samples = colours.astype(np.uint8)[samples[..., 0]]
+        # The standard asks for 16 bits, but some programs write 8.
+        spare_bits = 8 if page.colormap.max() > 255 else 0
+        samples = (page.colormap.T >> spare_bits).astype(np.uint8)[samples[..., 0]]
     elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
         samples[..., 0] = ~samples[..., 0] if samples.dtype.kind in "bu" else -samples[..., 0]
     elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED:

@@ -74,6 +74,11 @@ class ImageFile:
         return self._chosen.px_per_deg
 
     @property
+    def is_whole_shot(self) -> bool:
+        """Whether it is the camera's whole field, under the camera's name."""
+        return camera_px_per_deg(self.shot, self.shape, self.is_stack) is not None
+
+    @property
     def is_montage(self) -> bool:
         return max(self.shape) >= MONTAGE_MIN_SIDE_PX
 

@@ -4,6 +4,7 @@ Version 0.1.0 wrote no list, and neither does a page's download.
 """
 
 import json
+import re
 import zipfile
 from collections.abc import Mapping
 
@@ -18,6 +19,7 @@ IMAGE_RESULT_FILES = (
     "cones.csv",
     "frames.csv",
     "regions.csv",
+    "metricks-crops.csv",
     "provenance.json",
 )
 # A folder without one of these holds no results.
@@ -102,4 +104,7 @@ def _metricks_results(files: Mapping[str, Source]) -> set[str]:
     rows = _text(files.get("scales.csv")).splitlines()
     stems = [row.rsplit(",", 2)[0].strip('"') for row in rows]
     names = {stem + ending for stem in stems for ending in (".tif", "_coords.csv")}
-    return {"scales.csv", *names} if names and names <= files.keys() else set()
+    if not names or not names <= files.keys():
+        return set()
+    further_crops = {name for name in files if re.sub(r"_crop\d+", "", name) in names}
+    return {"scales.csv", *names, *further_crops}

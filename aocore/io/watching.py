@@ -2,7 +2,7 @@
 
 It polls, because network shares send no reliable notice of a change. An export folder can hold
 years of shots, so only its top and the folders that changed lately are listed every time; the
-others take turns.
+others take turns. A folder's own time only hurries that: on exFAT, Windows never changes it.
 """
 
 import os
@@ -17,13 +17,16 @@ from aocore.io.images import IMAGE_SUFFIXES
 
 # Shots this recent when watching starts belong to the sitting in progress.
 CATCH_UP_S = 30 * 60
-# How long a file must stay as it is, when it looks finished and when it does not.
+# How long a file must stay as it is, when it looks finished and when it does not. A PNG says
+# where it ends, and so need not wait.
 QUIET_S = 0.1
 STALLED_S = 10.0
 LARGEST_SHOT_MB = 100
 _ACTIVE_S = 10 * 60
 _WORST_CLOCK_ERROR_S = 24 * 3600
-_QUIET_FOLDERS_PER_POLL = 200
+# At each poll, quiet folders take turns for this long, but at least so many.
+_TURNS_S = 0.008
+_LEAST_TURNS = 10
 _PNG_START, _PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
 
 
@@ -38,7 +41,7 @@ class Arrival:
 
 @dataclass
 class _Folder:
-    modified_ns: int = 0
+    modified_ns: int | None = None
     active_until_s: float = 0.0
     names: frozenset[str] = frozenset()
 
@@ -67,7 +70,7 @@ class FolderWatch:
         self._started = self._list(self.root)
 
     def poll(self) -> Arrival | None:
-        """The newest file that is ready, if any. A file that changes afterwards comes again."""
+        """Return the newest file that is ready. A file that changes afterwards comes again."""
         self.is_present = self._list(self.root)
         if not self.is_present:
             return None
@@ -84,10 +87,12 @@ class FolderWatch:
         self._active = {path for path in self._active if self._folders[path].active_until_s > now}
         for path in self._active - {self.root}:
             self._list(path)
-        for _ in range(min(len(self._turns), _QUIET_FOLDERS_PER_POLL)):
+        until_s = time.monotonic() + _TURNS_S
+        for turn in range(len(self._turns)):
+            if turn >= _LEAST_TURNS and time.monotonic() > until_s:
+                break
             self._turns.rotate()
-            with suppress(OSError):
-                self._list_if_changed(self._turns[0], self._turns[0].stat().st_mtime_ns)
+            self._list(self._turns[0])
 
     def _list_if_changed(self, path: Path, modified_ns: int) -> None:
         if path not in self._folders:
@@ -96,8 +101,11 @@ class FolderWatch:
         if folder.modified_ns != modified_ns and self._list(path):
             folder.modified_ns = modified_ns
             if self._started or modified_ns / 1e9 > self._clock() - _ACTIVE_S:
-                folder.active_until_s = self._clock() + _ACTIVE_S
-                self._active.add(path)
+                self._activate(path)
+
+    def _activate(self, path: Path) -> None:
+        self._folders[path].active_until_s = self._clock() + _ACTIVE_S
+        self._active.add(path)
 
     def _list(self, path: Path) -> bool:
         try:
@@ -113,7 +121,10 @@ class FolderWatch:
                 elif entry.name not in folder.names and _is_image(entry):
                     self._notice(entry)
         # A share that is not mounted can look like an empty folder, so no name is ever forgotten.
-        folder.names |= {entry.name for entry in entries}
+        if new_names := {entry.name for entry in entries} - folder.names:
+            folder.names |= new_names
+            if self._started:
+                self._activate(path)
         return True
 
     def _notice(self, entry: os.DirEntry[str]) -> None:
@@ -143,7 +154,8 @@ class FolderWatch:
     def _take(self, path: Path) -> Arrival | None:
         file = self._files[path]
         quiet_s = self._clock() - file.changed_at_s
-        if file.size_and_time is None or quiet_s < QUIET_S:
+        is_png = path.suffix.lower() == ".png"
+        if file.size_and_time is None or (quiet_s < QUIET_S and not is_png):
             return None
         data = None
         if file.size_and_time[0] <= LARGEST_SHOT_MB * 1e6:
@@ -162,5 +174,5 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
 
 
 def _looks_finished(data: bytes) -> bool:
-    """A copy may claim its full size first, and is then zeros where it has not yet reached."""
+    """Check the end: a copy may claim its full size first, and is zeros where it has not got to."""
     return _PNG_END in data[-4096:] if data.startswith(_PNG_START) else any(data[-1024:])

@@ -1,98 +1,100 @@
-"""Which loci of the protocol a sitting has imaged well, and where to aim next.
+"""Which places of the protocol a sitting has imaged well, and where to aim next.
 
 This goes by the fixation in each shot's name, so it needs no montage and is known at once.
+A place is `MEASURED`, `NO_CONES`, `TOO_FINE`, `UNCLEAR` (tried, but poor) or `NOT_IMAGED`.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
-import pandas as pd
 
 from aocore.geometry import RTX1_FIELD_DEG
-from aocore.quality.categories import Category, Cause
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
-from aocore.visit.protocol import FURTHEST_LOCUS_DEG, LOCI, Locus
+from aocore.quality.status import WindowStatus
+from aocore.visit.protocol import Protocol, Target
 
 DEFAULT_PROTOCOL_DEG = (2, 6)
-# The eye is never exactly on its target. So a locus must lie this far inside a shot, and is judged
+WORTH_ANOTHER_SHOT = (WindowStatus.UNCLEAR, WindowStatus.NOT_IMAGED)
+# The eye is never exactly on its target. So a place must lie this far inside a shot, and is judged
 # by the windows around it.
 _MARGIN_DEG = 0.25
 _NEIGHBOURHOOD_DEG = 0.5
 _FIXATION_STEP_DEG = 0.5
 _REACH_DEG = RTX1_FIELD_DEG / 2 - _MARGIN_DEG
 
-
-class LocusState(StrEnum):
-    DONE = "done"
-    POOR = "poor"
-    NO_CONES = "no-cones"
-    MISSING = "missing"
+Coverage = Mapping[Target, WindowStatus]
 
 
 @dataclass(frozen=True)
 class Aim:
     retinal_deg: tuple[float, float]
-    fills: tuple[Locus, ...]
+    fills: tuple[Target, ...]
 
 
-def protocol_loci(nearest_deg: int, furthest_deg: int) -> list[Locus]:
-    return [locus for locus in LOCI if nearest_deg <= locus.eccentricity_deg <= furthest_deg]
+def targets_to_cover(protocol: Protocol, nearest_deg: int, furthest_deg: int) -> list[Target]:
+    """Return all of a site's own protocol, or the built-in one's loci within this range."""
+    if not protocol.is_built_in:
+        return protocol.targets()
+    return [t for t in protocol.targets() if nearest_deg <= t.eccentricity_deg <= furthest_deg]
 
 
-def loci_in_shot(windows: pd.DataFrame, retinal_deg: np.ndarray) -> dict[str, LocusState]:
-    """What one shot shows of each locus in it, by name. `retinal_deg` (n, 2) places its windows."""
-    lowest, highest = retinal_deg.min(axis=0), retinal_deg.max(axis=0)
-    resolvable = np.hypot(*retinal_deg.T) >= UNRESOLVED_RADIUS_DEG
-    states = {}
-    for locus in LOCI:
-        # The outermost windows' centres lie less than the margin inside the shot's edge.
-        inside = (lowest + _MARGIN_DEG / 2 <= locus.retinal_deg) & (
-            locus.retinal_deg <= highest - _MARGIN_DEG / 2
-        )
-        near = resolvable & (np.hypot(*(retinal_deg - locus.retinal_deg).T) <= _NEIGHBOURHOOD_DEG)
-        if inside.all() and near.any():
-            states[locus.name] = _state(windows[near])
-    return states
+def shot_coverage(
+    targets: Iterable[Target], statuses: np.ndarray, retinal_deg: np.ndarray
+) -> Coverage:
+    """Say what one shot shows of each target in it. `retinal_deg` (n, 2) places its windows."""
+    # The outermost windows' centres lie less than the margin inside the shot's edge.
+    lowest = retinal_deg.min(axis=0) + _MARGIN_DEG / 2
+    highest = retinal_deg.max(axis=0) - _MARGIN_DEG / 2
+    shown = {}
+    for target in targets:
+        if (lowest <= target.retinal_deg).all() and (target.retinal_deg <= highest).all():
+            near = np.hypot(*(retinal_deg - target.retinal_deg).T) <= _NEIGHBOURHOOD_DEG
+            shown[target] = _status_of_place(statuses[near])
+    return shown
 
 
-def coverage(loci: Sequence[Locus], shots: Iterable[Mapping[str, str]]) -> dict[Locus, LocusState]:
-    """A locus is `NO_CONES`, and not worth another try, once two sharp shots have shown none."""
-    seen = Counter((name, state) for shot in shots for name, state in shot.items())
+def coverage(targets: Sequence[Target], shots: Iterable[Coverage]) -> Coverage:
+    """Sum up shots. No cones count once two sharp shots show none: one may be focused wrongly."""
+    seen = Counter(pair for shot in shots for pair in shot.items())
 
-    def state(name: str) -> LocusState:
-        if seen[name, LocusState.DONE]:
-            return LocusState.DONE
-        if seen[name, LocusState.NO_CONES] > 1:
-            return LocusState.NO_CONES
-        tried = seen[name, LocusState.POOR] or seen[name, LocusState.NO_CONES]
-        return LocusState.POOR if tried else LocusState.MISSING
+    def status(target: Target) -> WindowStatus:
+        if seen[target, WindowStatus.MEASURED]:
+            return WindowStatus.MEASURED
+        if seen[target, WindowStatus.NO_CONES] > 1:
+            return WindowStatus.NO_CONES
+        if seen[target, WindowStatus.TOO_FINE]:
+            return WindowStatus.TOO_FINE
+        was_tried = seen[target, WindowStatus.UNCLEAR] or seen[target, WindowStatus.NO_CONES]
+        return WindowStatus.UNCLEAR if was_tried else WindowStatus.NOT_IMAGED
 
-    return {locus: state(locus.name) for locus in loci}
+    return {target: status(target) for target in targets}
 
 
-def next_aim(states: Mapping[Locus, LocusState]) -> Aim | None:
-    """Where a shot would fill the most loci, and hold them nearest its middle."""
-    wanted = [c for c, state in states.items() if state in (LocusState.POOR, LocusState.MISSING)]
+def next_aim(covered: Coverage) -> Aim | None:
+    """Return where a shot would fill the most places, and hold them nearest its middle."""
+    wanted = [target for target, status in covered.items() if status in WORTH_ANOTHER_SHOT]
     if not wanted:
         return None
-    steps = np.arange(FURTHEST_LOCUS_DEG, -FURTHEST_LOCUS_DEG - 0.1, -_FIXATION_STEP_DEG)
+    wanted_deg = np.array([target.retinal_deg for target in wanted])
+    furthest_deg = np.ceil(np.abs(wanted_deg).max())
+    steps = np.arange(furthest_deg, -furthest_deg - 0.1, -_FIXATION_STEP_DEG)
     aims = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-    offsets = aims[:, None] - np.array([locus.retinal_deg for locus in wanted])
+    offsets = aims[:, None] - wanted_deg
     fills = np.abs(offsets).max(axis=2) <= _REACH_DEG
     off_centre = (fills * np.square(offsets).sum(axis=2)).sum(axis=1)
     best = np.lexsort([np.hypot(*aims.T), off_centre, -fills.sum(axis=1)])[0]
-    filled = tuple(locus for locus, hit in zip(wanted, fills[best], strict=True) if hit)
+    filled = tuple(target for target, hit in zip(wanted, fills[best], strict=True) if hit)
     return Aim(tuple(aims[best].tolist()), filled)
 
 
-def _state(near: pd.DataFrame) -> LocusState:
-    # No retake moves a vessel off a locus, but a shadow over most of it may lift.
-    clear = near[near.cause != Cause.VESSEL]
+def _status_of_place(near: np.ndarray) -> WindowStatus:
+    # No retake moves a vessel off a place, but a shadow over most of it may lift.
+    clear = near[near != WindowStatus.VESSEL]
     if len(clear) < len(near) / 3:
-        return LocusState.POOR
-    if (clear.category == Category.RESOLVED).mean() >= 0.5:
-        return LocusState.DONE
-    return LocusState.NO_CONES if (clear.cause == Cause.NO_CONES).mean() >= 0.5 else LocusState.POOR
+        return WindowStatus.UNCLEAR
+    final = (WindowStatus.MEASURED, WindowStatus.NO_CONES, WindowStatus.TOO_FINE)
+    counts = {status: np.count_nonzero(clear == status) for status in final}
+    if sum(counts.values()) < len(clear) / 2:
+        return WindowStatus.UNCLEAR
+    return max(counts, key=counts.__getitem__)

@@ -1,7 +1,6 @@
 """What the operator was told about each shot."""
 
 import datetime as dt
-from typing import Any
 
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -9,6 +8,8 @@ from aocore.store.tables import Base, parent
 
 
 class CheckedShot(Base):
+    """The verdict is the one for a cone shot, even if the image is of the vessels."""
+
     __tablename__ = "checked_shots"
 
     image_id: Mapped[int] = parent("images.id", primary_key=True)
@@ -17,5 +18,3 @@ class CheckedShot(Base):
     usable_share: Mapped[float | None]
     strehl: Mapped[float | None]
     problem: Mapped[str | None]
-    # The state of each locus in the shot, by the locus's name.
-    loci: Mapped[dict[str, Any]]

@@ -53,7 +53,7 @@ def test_an_upload_is_restored_graded_saved_and_in_the_cohort_after_a_restart(
     )
     quality_map = first_tile(original, ".leaflet-layer:not(.picture)")
     assert len(np.unique(quality_map.reshape(-1, 4), axis=0)) >= 2
-    expect(page.get_by_text("3: cones visible throughout")).to_be_visible()
+    expect(page.get_by_text("Why there is no density:").first).to_be_visible()
 
     # The 900 px field is fitted to the pane, so its middle is the middle window's.
     original.click()
@@ -77,7 +77,7 @@ def test_an_upload_is_restored_graded_saved_and_in_the_cohort_after_a_restart(
 
     page.close()
     server.restart()
-    page = browse("subjects")
+    page = browse("subjects?subject=1")
     expect(page.get_by_role("textbox", name="Axial length")).to_have_value("23.5")
     expect(page.get_by_test_id("stProgress")).to_have_count(0)
     page.get_by_role("link", name="Cohort").click()

@@ -1,4 +1,5 @@
 import json
+import os
 import zipfile
 from io import BytesIO
 
@@ -6,19 +7,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from PIL import Image as PillowImage
 from typer.testing import CliRunner
 
 from aocore.batch import analysing
 from aocore.batch.analysing import BatchOptions, analyse_files
 from aocore.cli import build_app
 from aocore.errors import InputError
-from aocore.io.images import png_bytes, read_shape
+from aocore.io.images import png_bytes, read_picture, read_shape
+from aocore.io.intake import read_image_file
 from aocore.io.results import unique_names, zip_bytes
+from aocore.io.scales import GivenScale
 from aocore.io.sources import sha256_of
 from aocore.simulation.samples import simulated_tile
+from tests.fixtures.camera import use_small_camera
 
 STEM = "OD_20240131093000_X4.0T_Y0.0_Z30.0"
-SCALE = BatchOptions(um_per_px=0.7726)
+SCALE = BatchOptions(given=GivenScale(0.7726))
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +32,17 @@ def pixels():
 
 
 def analyze(*arguments):
-    return CliRunner().invoke(build_app(), ["analyze", *map(str, arguments)])
+    arguments = ["analyze", *map(str, arguments)]
+    return CliRunner().invoke(build_app(), arguments, catch_exceptions=False)
+
+
+def summary_of(out):
+    return pd.read_csv(out / "summary.csv", keep_default_na=False, na_values=[""])
+
+
+@pytest.fixture
+def small_camera(monkeypatch):
+    use_small_camera(monkeypatch)
 
 
 def save(path, data):
@@ -58,7 +73,12 @@ def test_the_result_folder(tmp_path, pixels):
         "x_px,y_px,category,cause,lape,density_per_mm2,density_per_deg2"
     )
     assert (windows.x_px.max(), windows.y_px.max()) == (227, 167)
-    assert windows.density_per_mm2[windows.category != 3].isna().all()
+    assert {"density_low_per_mm2", "density_high_per_deg2", "spacing_um"} <= set(windows)
+    assert (windows.density_per_mm2.notna() == (windows.status == "measured")).all()
+    assert read_image_file(out / "tile" / "restored.tif").scale.um_per_px == 0.7726
+    viewable = read_picture(out / "tile" / "restored.png").grey()
+    assert viewable.dtype == np.uint8
+    assert np.corrcoef(viewable.ravel(), restored.ravel())[0, 1] > 0.99
     assert len(pd.read_csv(out / "crop" / "windows.csv")) == 1
     cones = pd.read_csv(out / "tile" / "cones.csv")
     assert list(cones) == ["x_px", "y_px", "measurable"]
@@ -93,24 +113,127 @@ def test_bad_files_get_their_cause_and_no_patient_is_named(tmp_path, pixels):
 
 def test_a_second_run_reads_no_results_and_leaves_no_stale_ones(tmp_path, pixels):
     save(tmp_path / "tile.png", pixels[:100, :100])
-    analyse_files([tmp_path], tmp_path / "out", SCALE)
-    (row,) = analyse_files([tmp_path], tmp_path / "out", BatchOptions())
-    assert "scale of this image is not known" in row["message"]
-    assert not list((tmp_path / "out" / "tile").iterdir())
+    analyze(tmp_path, "--out", tmp_path / "r1", "--um-per-px", 0.7726, "--metricks")
+    second = analyze(tmp_path, "--out", tmp_path / "r2", "--um-per-px", 0.7726)
+    assert summary_of(tmp_path / "r2").image.tolist() == ["tile"]
+    assert "a result that aocore wrote" in second.output
+
+    analyze(tmp_path, "--out", tmp_path / "r2")
+    assert "scale of this image is not known" in summary_of(tmp_path / "r2").message[0]
+    assert not (tmp_path / "r2" / "tile").exists()
 
 
-def test_an_export_has_degrees_and_no_density_near_the_fovea(tmp_path, pixels):
-    export = np.pad(pixels, (0, 1240), mode="symmetric")
-    image = save(tmp_path / "OD_20240131093000_X2.0T_Y0.0_Z30.0.png", export)
-    # No eye gives an export this scale, so it is taken to be for other images.
-    (row,) = analyse_files([image], tmp_path / "out", BatchOptions(um_per_px=1.55))
-    windows = pd.read_csv(tmp_path / "out" / image.stem / "windows.csv")
-    assert (row["scale_source"], round(row["um_per_px"], 4)) == ("assumed-24mm", 0.7726)
-    assert windows.density_per_mm2.isna().all()
-    # Temporal retina is to the left in a right eye, so the fovea is at the right edge.
-    near = np.hypot(windows.x_px - 1499.5, windows.y_px - 749.5) < 745
-    assert windows.density_per_deg2[near].isna().all()
-    assert windows.density_per_deg2[~near].notna().any()
+def test_a_second_batch_keeps_the_first_one_listed(tmp_path, pixels):
+    out = tmp_path / "out"
+    for number, name in enumerate(("=a", "007", "b", "b")):
+        image = save(tmp_path / str(number) / f"{name}.png", pixels[number : number + 100, :100])
+        last = analyze(image, "--out", out, "--um-per-px", 0.7726, "--metricks")
+    summary = summary_of(out)
+    assert summary.image.tolist() == ["b", "007", "'=a"]
+    assert summary.density_per_mm2.notna().all()
+    assert summary.message[1] == "From an earlier run into this folder."
+    assert "b: it replaced an earlier run's results" in last.output
+    assert len((out / "metricks" / "scales.csv").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize("own", ["summary.csv", "tile/windows.csv", "metricks/tile.tif"])
+def test_no_file_of_the_users_is_overwritten(tmp_path, pixels, own):
+    image, out = save(tmp_path / "tile.png", pixels[:100, :100]), tmp_path / "out"
+    save(out / own, b"mine")
+    with pytest.raises(InputError, match="will not be overwritten"):
+        analyze(image, "--out", out, "--um-per-px", 0.7726, "--metricks")
+    assert [file.read_bytes() for file in out.rglob("*.*")] == [b"mine"]
+
+
+def test_every_file_is_accounted_for_and_names_can_be_neutral(tmp_path, pixels, monkeypatch):
+    folder, out = tmp_path / "in", tmp_path / "out"
+    PillowImage.fromarray((pixels[:100, :100] >> 8).astype(np.uint8)).save(
+        save(folder / "FAKELAST.jfif", b""), "JPEG"
+    )
+    for stray in ("FAKELAST.gif", ".hidden.png", "locked/tile.png"):
+        save(folder / stray, b"x")
+    scandir = os.scandir
+
+    def refuse_locked(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refuse_locked)
+    result = analyze(folder, "--out", out, "--um-per-px", 0.7726, "--neutral-names")
+    assert result.exit_code == 1
+    assert "locked: it is a folder that cannot be opened" in result.output
+    assert "1 file (.gif): it is not an image" in result.output
+    assert summary_of(out).status.tolist() == ["ok"]
+    assert "FAKE" not in result.output + str(list(out.rglob("*"))) + str(summary_of(out).values)
+
+    result = analyze(folder, "--out", out, "--um-per-px", 0.7726, "--list-files")
+    assert all(result.output.count(f"{path}") == 1 for path in folder.iterdir())
+    assert "--neutral-names" in result.output
+
+
+def test_an_export_gets_one_scale_whatever_lies_beside_it(tmp_path, pixels, small_camera):
+    export = save(tmp_path / "in" / "OD_20240131093000_X2.0T_Y0.0_Z30.0.png", pixels)
+    for number in range(2):
+        out = tmp_path / f"out{number}"
+        analyze(export.parent, "--out", out, "--um-per-px=0.85", "--restore=none", "--mirror-x")
+        first = summary_of(out).iloc[0]
+        assert (first.um_per_px, first.scale_source) == (0.85, "given")
+        save(export.with_name("other.png"), pixels[:100, :100])
+    windows = pd.read_csv(out / export.stem / "windows.csv")
+    assert windows.x_px[windows.eccentricity_deg.idxmin()] < 100  # Unmirrored, it is on the right.
+
+    result = analyze(export, "--out", out, "--um-per-px=1.55", "--restore=none")
+    assert "1.55 µm per pixel, was not used" in result.output
+    first = summary_of(out).iloc[0]
+    assert (first.scale_source, round(first.um_per_px, 4)) == ("assumed-24mm", 0.7726)
+    assert np.isnan(first.density_per_mm2)
+    assert first.density_per_deg2 > 0
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ("OS_20240131093100_X2.0T_Y0.0_Z30.0_FAKEA_One_1", "both eyes"),
+        (f"{STEM}_FAKEB_Two_2", "one"),
+    ],
+)
+def test_an_axial_length_is_one_eyes(tmp_path, other, cause):
+    for stem in (f"{STEM}_FAKEA_One_1", other):
+        (tmp_path / f"{stem}.png").touch()
+    with pytest.raises(InputError, match=f"{cause}.*subject sheet"):
+        analyze(tmp_path, "--out", tmp_path / "out", "--axial-length", 23)
+
+
+def test_regions_are_measured_against_the_true_cones(tmp_path):
+    tile = simulated_tile(np.random.default_rng(0), size_px=260)
+    table = b"name,x_px,y_px,width_px,height_px\nA,20,30,200,150\noff,900,0,50,50\n"
+    options = ["--um-per-px", 0.7726, "--regions", save(tmp_path / "regions.csv", table)]
+    analyze(save(tmp_path / "a.png", tile.pixels), "--out", tmp_path / "out", *options)
+    regions = pd.read_csv(tmp_path / "out" / "a" / "regions.csv", index_col="region")
+    assert ",".join(regions).startswith(
+        "area_mm2,density_per_mm2,density_low_per_mm2,density_high_per_mm2,"
+        "overall_density_per_mm2,spacing_um,measured_share,no_cones_share"
+    )
+    x, y = tile.scene.cones_xy.T
+    count = np.count_nonzero((abs(x - 119.5) < 100) & (abs(y - 104.5) < 75))
+    area_mm2 = 200 * 150 * 0.7726e-3**2
+    assert regions.area_mm2["A"] == pytest.approx(area_mm2, rel=1e-3)
+    assert regions.density_per_mm2["A"] == pytest.approx(count / area_mm2, rel=0.05)
+    assert np.isnan(regions.density_per_mm2["off"])
+
+
+def test_metricks_own_formula_gives_our_density_beside_an_unmeasurable_part(tmp_path, pixels):
+    spoilt = pixels.copy()
+    spoilt[:90, :130] = np.random.default_rng(0).normal(pixels.mean(), 30, (90, 130))
+    out = tmp_path / "out"
+    analyze(save(tmp_path / "a.png", spoilt), "--out", out, "--um-per-px", 0.7726, "--metricks")
+    crops = pd.read_csv(out / "a" / "metricks-crops.csv")
+    assert 0.4 < (crops.width_px * crops.height_px).sum() / spoilt.size < 0.85
+    for name in crops.name:
+        area_mm2 = np.prod(read_shape(out / "metricks" / f"{name}.tif")) * 0.7726e-3**2
+        count = len(np.loadtxt(out / "metricks" / f"{name}_coords.csv", delimiter=","))
+        assert count / area_mm2 == pytest.approx(summary_of(out).density_per_mm2[0], rel=0.06)
 
 
 def test_metricks_files_go_out_and_come_back(tmp_path, pixels):
@@ -130,15 +253,15 @@ def test_metricks_files_go_out_and_come_back(tmp_path, pixels):
 
 def test_processes_give_what_threads_give(tmp_path, pixels, monkeypatch):
     files = [save(tmp_path / f"{n}.png", pixels[n : n + 100, :100]) for n in range(2)]
-    in_threads = analyse_files(files, tmp_path / "a", SCALE, workers=2)
+    in_threads = analyse_files(files, tmp_path / "a", SCALE, workers=2).rows
     monkeypatch.setattr(analysing, "MOST_THREADS", 1)
-    in_processes = analyse_files(files, tmp_path / "b", SCALE, workers=2)
+    in_processes = analyse_files(files, tmp_path / "b", SCALE, workers=2).rows
     pd.testing.assert_frame_equal(pd.DataFrame(in_threads), pd.DataFrame(in_processes))
 
 
 def test_a_mistyped_value_is_refused_before_any_work():
     with pytest.raises(InputError, match="axial length"):
-        BatchOptions(axial_length_mm=2.4)
+        GivenScale(axial_length_mm=2.4)
 
 
 def test_folder_names_are_valid_and_distinct_everywhere():
@@ -151,17 +274,3 @@ def test_the_zip_holds_the_files():
     files = {"a/cones.csv": b"x", "a/quality.png": b"y"}
     with zipfile.ZipFile(BytesIO(zip_bytes(files))) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == files
-
-
-def test_an_export_keeps_its_own_scale_side_and_verdict(tmp_path, pixels):
-    save(
-        tmp_path / "in" / "OD_20240131093000_X2.0T_Y0.0_Z30.0.png",
-        np.tile(pixels, (6, 6))[:1500, :1500],
-    )
-    save(tmp_path / "in" / "other.png", pixels)
-    options = ("--um-per-px=0.9", "--restore=none", "--mirror-x")
-    assert analyze(tmp_path / "in", "--out", tmp_path / "out", *options).exit_code == 0
-    summary = pd.read_csv(tmp_path / "out" / "summary.csv")
-    assert summary.scale_source.tolist() == ["assumed-24mm", "given"]
-    windows = pd.read_csv(tmp_path / "out" / summary.image[0] / "windows.csv")
-    assert windows.x_px[windows.eccentricity_deg.idxmin()] < 100  # Unmirrored, it is on the right.

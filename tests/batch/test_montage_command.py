@@ -40,13 +40,23 @@ def test_writes_the_picture_and_each_tiles_place_despite_a_bad_file(real_data, t
     [
         ("OS_20240131093100_X2.0T_Y0.0_Z30.0_FAKEA_One_1.png", "both eyes"),
         ("OD_20240131093100_X2.0T_Y0.0_Z30.0_FAKEB_Two_2.png", "more than one patient"),
+        ("FAKEA_One_19700203_F/OD_20240131093100_X2.0T_Y0.0_Z30.0.png", "more than one patient"),
+        ("OD_20240201093100_X2.0T_Y0.0_Z30.0_FAKEA_One_1.png", "more than one date"),
     ],
 )
-def test_tiles_of_two_eyes_or_patients_are_refused(tmp_path, other, cause):
-    for name in ("OD_20240131093000_X0.0_Y0.0_Z30.0_FAKEA_One_1.png", other):
+def test_tiles_of_two_eyes_patients_or_dates_are_refused(tmp_path, other, cause):
+    for name in ("FAKEA_One_19550101_F/OD_20240131093000_X0.0_Y0.0_Z30.0_FAKEA_One_1.png", other):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     with pytest.raises(InputError, match=cause):
         montage(tmp_path, "--out", tmp_path / "out")
+
+
+def test_a_montage_of_the_users_own_is_not_overwritten(real_data, tmp_path):
+    (tmp_path / "montage.tif").write_bytes(b"mine")
+    with pytest.raises(InputError, match=r"montage\.tif that is not aocore's"):
+        montage(real_data / "tiles", "--out", tmp_path, "--um-per-px", 0.7726)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"mine"]
 
 
 def test_tiles_of_unknown_scale_ask_for_it(real_data, tmp_path):

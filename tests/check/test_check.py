@@ -1,64 +1,98 @@
 import datetime as dt
-from pathlib import PurePath
+from dataclasses import replace
+from pathlib import Path, PurePath
 
 import numpy as np
 import pytest
 
-from aocore.errors import InputError, NotAllowedError
-from aocore.geometry import RTX1_PX_PER_DEG
+from aocore.errors import NotAllowedError
 from aocore.io.images import png_bytes
-from aocore.quality.coverage import LocusState
-from aocore.quality.verdict import Decision, Problem, retaking_is_futile
-from aocore.services.check.checked_shots import (
-    SHOWN_FOR,
-    check_shot,
-    latest_shot,
-    sitting_of,
-    watch_folder,
-)
-from aocore.simulation.retina import Lesion
+from aocore.io.intake import read_image_file
+from aocore.io.scales import GivenScale
+from aocore.kinds import ImageKind
+from aocore.quality.status import WindowStatus
+from aocore.quality.verdict import Decision
+from aocore.services.analyse.images import set_kind
+from aocore.services.check.checked_shots import check_shot
+from aocore.services.check.settings import watch_folder
+from aocore.services.check.sittings import SHOWN_FOR, latest_shot, sitting_of, visit_coverage
+from aocore.services.check.watcher import Failure, WatchStatus
+from aocore.services.visits.protocols import CHOSEN_PROTOCOL, SAVED_PROTOCOLS
 from aocore.simulation.samples import simulated_tile
-from aocore.simulation.sitting import UM_PER_DEG
+from aocore.store.site import put_setting
 from aocore.store.tables import utc_now
-from aocore.visit.protocol import LOCUS_BY_NAME
+from aocore.ui.check.banner import choose_banner
+from aocore.visit.shapes import square
+from tests.fixtures.camera import SIDE_PX, use_small_camera
 
 PATIENT = "_FAKELAST_Fakefirst_FAKE1"
-SIDE_PX = 260
-AT_4T = LOCUS_BY_NAME["4T"]
+WATCHING = WatchStatus(Path("export"), reported_at_s=float("inf"))
 
 
 @pytest.fixture
 def shoot(actor, monkeypatch):
-    """A camera like the rtx1 but for its small field, which is quick to simulate."""
-    monkeypatch.setattr("aocore.io.scales.RTX1_EXPORT_PX", SIDE_PX)
-    monkeypatch.setattr("aocore.io.scales.RTX1_FIELD_DEG", SIDE_PX / RTX1_PX_PER_DEG)
+    use_small_camera(monkeypatch)
     rng = np.random.default_rng(0)
 
     def shoot(time="0900", eye="OS", place="X4.0T_Y0.0", focus=30, patient=PATIENT, **camera):
         data = png_bytes(simulated_tile(rng, (4, 0), size_px=SIDE_PX, **camera).pixels)
-        name = PurePath(f"{eye}_20240131{time}00_{place}_Z{focus}.0{patient}.png")
-        check_shot(actor, data, name)
-        return sitting_of(actor, latest_shot(actor)[0])
+        name = f"{eye}_20240131{time}00_{place}_Z{focus}.0{patient}.png"
+        check_shot(actor, read_image_file(data, name), PurePath(name))
+        return sitting_of(actor, latest_shot(actor).image_id)
 
     return shoot
 
 
-def test_a_retake_fills_the_locus_and_ranks_first(shoot):
+def covered(actor, sitting):
+    return {target.name: state for target, state in visit_coverage(actor, sitting.visit).items()}
+
+
+def shown(status, sitting, was_dropped=False):
+    banner = choose_banner(status, sitting, was_dropped)
+    return banner.headline, " ".join(text for text, _ in banner.lines)
+
+
+def test_a_retake_stays_on_screen_until_it_is_taken_and_then_ranks_first(actor, shoot):
     poor = shoot("0900", focus=10, rms_um=0.45)
-    assert (poor.latest.verdict.problem, poor.coverage[AT_4T]) == (Problem.BLUR, LocusState.POOR)
-    shoot("0901", place="X4.0N_Y0.0")
-    good = shoot("0902", focus=30)
-    assert (good.latest.number, good.latest.verdict.decision) == (3, Decision.KEEP)
+    assert poor.latest.verdict.decision is Decision.RETAKE
+    assert covered(actor, poor)["4T"] is WindowStatus.UNCLEAR
+    thumbnail = replace(WATCHING, failure=Failure(utc_now(), "Small", is_small=True))
+    assert shown(thumbnail, poor)[0] == "RETAKE"
+    for status in (
+        replace(WATCHING, failure=Failure(utc_now(), "Cut off")),
+        replace(WATCHING, is_checking=True),
+        WatchStatus(),
+    ):
+        assert "RETAKE: X 4T, Y 0" in shown(status, poor)[1]
+
+    headline, lines = shown(WATCHING, shoot("0901", place="X4.0N_Y0.0"))
+    assert headline == "KEEP"
+    assert "RETAKE: X 4T, Y 0" in lines
+    assert "X 4T, Y 0 of the sitting before, OS" in shown(WATCHING, shoot("0902", eye="OD"))[1]
+
+    good = shoot("0903", focus=30)
+    assert (good.latest.number, shown(WATCHING, good)) == (3, ("KEEP", ""))
     assert [shot.image.focus for shot in good.repeats] == [30, 10]
-    assert good.coverage[AT_4T] is LocusState.DONE
+    assert covered(actor, good)["4T"] is WindowStatus.MEASURED
 
 
-def test_sharp_repeats_without_cones_are_not_worth_retaking(shoot):
-    lesions = (Lesion((4 * UM_PER_DEG, 0), 500),)
-    shoot("0900", lesions=lesions)
-    sitting = shoot("0901", lesions=lesions)
-    assert retaking_is_futile([shot.verdict for shot in sitting.repeats])
-    assert sitting.coverage[AT_4T] is LocusState.NO_CONES
+def test_a_verdict_never_looks_live_when_nothing_is_watched(shoot):
+    kept = shoot()
+    assert shown(WatchStatus(), kept)[0] == "NOT WATCHING"
+    assert shown(replace(WATCHING, is_present=False), kept)[0] == "FOLDER NOT FOUND"
+    assert shown(replace(WATCHING, reported_at_s=float("-inf")), kept)[0] == "NOT ANSWERING"
+    assert shown(replace(WATCHING, failure=Failure(utc_now(), "Cut off")), kept)[0] == "NOT CHECKED"
+    headline, lines = shown(WatchStatus(), kept, was_dropped=True)
+    assert (headline, lines[:12]) == ("KEEP", "NOT WATCHING")
+
+
+def test_the_map_follows_a_protocol_that_is_chosen_later(actor, shoot):
+    sitting = shoot()
+    regions = {"here": square((4, 0), 0.5).wkt, "there": square((-3, 3), 0.5).wkt}
+    with actor.store.write() as db:
+        put_setting(db, SAVED_PROTOCOLS, {"Ours": {"unit": "degrees", "regions": regions}})
+        put_setting(db, CHOSEN_PROTOCOL, "Ours")
+    assert covered(actor, sitting) == {"here": "measured", "there": "not-imaged"}
 
 
 def test_a_new_eye_patient_or_pause_starts_a_new_map(shoot):
@@ -74,20 +108,22 @@ def test_a_new_eye_patient_or_pause_starts_a_new_map(shoot):
     assert [s.subject_code for s in sittings] == ["S0001", "S0001", "S0002", None, None, None]
 
 
-def test_a_vessel_shot_is_not_judged(shoot):
-    sitting = shoot(place="X10.0N_Y0.0", focus=120, rms_um=0.5)
+def test_a_person_can_overrule_a_vessel_shot(actor, shoot):
+    sitting = shoot(focus=120, rms_um=0.5)
     assert sitting.latest.verdict.decision is Decision.NOT_CONES
+    assert covered(actor, sitting)["4T"] is WindowStatus.NOT_IMAGED
+    set_kind(actor, sitting.latest.image.id, ImageKind.TILE)
+    assert sitting_of(actor, sitting.latest.image.id).latest.verdict.decision is Decision.RETAKE
+    assert covered(actor, sitting)["4T"] is WindowStatus.UNCLEAR
 
 
-def test_any_other_file_needs_its_scale_and_joins_no_visit(actor):
+def test_any_other_file_joins_no_visit(actor):
     data = png_bytes(simulated_tile(np.random.default_rng(0), size_px=130).pixels)
-    with pytest.raises(InputError, match="scale"):
-        check_shot(actor, data, PurePath("crop.png"))
-    long_ago = utc_now() - SHOWN_FOR - dt.timedelta(seconds=1)
-    check_shot(actor, data, PurePath("crop.png"), um_per_px=0.77, arrived_at=long_ago)
+    file = read_image_file(data, "crop.png", GivenScale(0.77))
+    check_shot(actor, file, PurePath("crop.png"), utc_now() - SHOWN_FOR - dt.timedelta(seconds=1))
     assert latest_shot(actor) is None
-    check_shot(actor, data, PurePath("crop.png"), um_per_px=0.77)
-    assert latest_shot(actor)[0] == 1
+    check_shot(actor, file, PurePath("crop.png"))
+    assert latest_shot(actor).image_id == 1
     assert sitting_of(actor, 1).visit is None
 
 

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from sqlalchemy import func, select
 
 from aocore.io.images import png_bytes
-from aocore.services.check.checked_shots import set_criteria
+from aocore.services.check.settings import set_criteria
 from aocore.simulation.samples import simulated_tile
 from aocore.store.tables import Image
 
@@ -12,7 +12,7 @@ def tile(centre_deg, **options):
     return png_bytes(simulated_tile(np.random.default_rng(0), centre_deg, **options).pixels)
 
 
-def test_a_whole_sitting(actor, browse, tmp_path):
+def test_a_whole_sitting(actor, browse, server, tmp_path):
     set_criteria(actor, 0.5, (2, 3))
     export = tmp_path / "export"
     export.mkdir()
@@ -24,7 +24,7 @@ def test_a_whole_sitting(actor, browse, tmp_path):
 
     page = browse("check")
     banner = page.locator(".stHtml [role=status]")
-    expect(banner).to_contain_text("Not watching")
+    expect(banner).to_contain_text("NOT WATCHING")
     page.get_by_role("button", name="Settings").click()
     page.get_by_label("Folder to allow").fill(str(export))
     page.get_by_role("button", name="Allow").click()
@@ -35,7 +35,19 @@ def test_a_whole_sitting(actor, browse, tmp_path):
     shot_path(1, "X1.5T_Y1.5", 10).write_bytes(tile((1.5, -1.5), rms_um=0.45))
     expect(banner).to_contain_text("RETAKE")
     expect(banner).to_contain_text("Blurred")
-    expect(page.get_by_text("0 of 8 loci done")).to_be_visible()
+    expect(page.get_by_text("Places done: 0 of 8")).to_be_visible()
+
+    thumbnail = tile((4, 0), size_px=100)
+    (export / "thumbnail.png").write_bytes(thumbnail)
+    expect(banner).to_contain_text("thumbnail")
+    expect(banner).to_contain_text("RETAKE")
+
+    # Allowing another folder leaves the camera's watched.
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_label("Folder to allow").fill(str(tmp_path / "data"))
+    page.get_by_role("button", name="Allow").click()
+    expect(page.get_by_role("button", name="Remove")).to_have_count(2)
+    page.keyboard.press("Escape")
 
     retake, data = shot_path(2, "X1.5T_Y1.5", 30), tile((1.5, -1.5))
     retake.write_bytes(data[: len(data) // 2])
@@ -61,9 +73,20 @@ def test_a_whole_sitting(actor, browse, tmp_path):
     expect(banner).to_contain_text("its scale is not known")
     assert "FAKELAST" not in page.content()
 
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_role("button", name="Remove").last.click()
+    expect(banner).to_contain_text("NOT WATCHING")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("combobox", name="Folder to watch")).to_be_visible()
+
     crop = {"name": "crop.png", "mimeType": "image/png", "buffer": tile((4, 0), size_px=200)}
     page.locator("input[type=file]").set_input_files(crop)
-    page.get_by_label("give its scale").fill("0.7726")
+    page.get_by_label("give its scale").fill("0,7726")
     page.keyboard.press("Enter")
     expect(page.get_by_text("it is in no visit")).to_be_visible()
     expect(banner).to_contain_text("KEEP")
+    expect(banner).to_contain_text("NOT WATCHING")
+
+    server.stop()
+    expect(page.get_by_text("NOT CONNECTED")).to_be_visible()
+    expect(banner).to_be_hidden()

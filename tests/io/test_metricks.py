@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
 
 from aocore.errors import InputError
-from aocore.geometry import Scale, ScaleSource
+from aocore.geometry import Scale, ScaleSource, window_grid
 from aocore.io import metricks
 from aocore.optics.magnification import resolve_scale
 
@@ -37,3 +40,34 @@ def test_a_name_needs_exactly_one_row():
     for stem, cause in (("EF", "no row"), ("AB_1_CD", "more than one")):
         with pytest.raises(InputError, match=cause):
             metricks.scale_for(stem, scales)
+
+
+@pytest.mark.parametrize(
+    ("identifier", "is_found"),
+    [
+        *[(text, False) for text in ("101", "30", "0", "07", "2024")],
+        *[(text, True) for text in ("007", "fakelast", "od_20240201", "20240201101200")],
+    ],
+)
+def test_an_identifier_is_not_found_inside_a_time_a_position_or_a_number(identifier, is_found):
+    stem = "OD_20240201101200_X2.0T_Y0.0_Z30.0_FAKELAST_Fakefirst_007"
+    scales = {identifier: metricks.EyeScale(24, 375)}
+    if is_found:
+        assert metricks.scale_for(stem, scales) == scales[identifier]
+    else:
+        with pytest.raises(InputError, match="no row"):
+            metricks.scale_for(stem, scales)
+
+
+@given(arrays(bool, 8 * 9))
+def test_crops_are_apart_and_hold_only_measured_windows(is_measured):
+    x, y = window_grid((90, 97), 20).T
+    windows = pd.DataFrame({"x_px": x, "y_px": y, "cone_count": np.where(is_measured, 9, np.nan)})
+    measured, cropped = np.zeros((2, 90, 97), int)
+    for left, top in np.column_stack([x, y])[is_measured].astype(int) - 9:
+        measured[top : top + 20, left : left + 20] = 1
+    for left, top, width, height in metricks.measurable_crops(windows, 20):
+        cropped[top : top + height, left : left + width] += 1
+    assert (cropped <= measured).all()
+    assert cropped.any() == is_measured.any()
+    assert cropped.all() == is_measured.all()

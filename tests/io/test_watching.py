@@ -74,6 +74,18 @@ def test_a_shot_deep_in_a_long_quiet_folder_is_found(camera):
     assert camera.arrivals() == [("new.png", PNG)]
 
 
+def test_a_shot_is_found_where_a_folders_time_never_changes(camera):
+    old = camera.write("2020/patient/old.png", age_s=2 * CATCH_UP_S)
+    frozen = {folder: folder.stat().st_mtime_ns for folder in old.parents[:2]}
+    assert camera.arrivals(2 * CATCH_UP_S) == []
+    for name in ("2020/patient/a.png", "2020/patient/shot/b.png"):
+        camera.write(name)
+        for folder, modified_ns in frozen.items():
+            os.utime(folder, ns=(modified_ns, modified_ns))
+        assert camera.arrivals() == [(Path(name).name, PNG)]
+        assert camera.arrivals(CATCH_UP_S) == []
+
+
 @pytest.mark.parametrize(
     ("name", "partial", "whole"),
     [
@@ -132,9 +144,7 @@ def test_watching_resumes_when_the_folder_returns(camera):
 def test_the_shot_just_taken_goes_before_a_backlog(camera):
     for minutes in (1, 2, 3):
         camera.write(f"{minutes}.png", age_s=60 * minutes)
-    camera.watch.poll()
-    camera.now_s += 1
-    assert camera.watch.poll().path.name == "1.png"
+    assert [name for name, _ in camera.arrivals()] == ["1.png", "2.png", "3.png"]
 
 
 def test_an_archive_that_mounts_late_is_not_taken_for_new_shots(camera):

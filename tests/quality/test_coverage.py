@@ -1,47 +1,62 @@
 import numpy as np
-import pandas as pd
 
 from aocore.geometry import RTX1_PX_PER_DEG, window_grid
-from aocore.quality.coverage import LocusState, coverage, loci_in_shot, next_aim, protocol_loci
-from aocore.visit.protocol import LOCUS_BY_NAME
+from aocore.quality.coverage import coverage, next_aim, shot_coverage, targets_to_cover
+from aocore.visit.protocol import SAMPSON, PlaceUnit, Protocol, ProtocolRegion
+from aocore.visit.shapes import ring
 
 OFFSETS_DEG = (window_grid((1500, 1500), 65) - 749.5) / RTX1_PX_PER_DEG
+LOCI = targets_to_cover(SAMPSON, 2, 6)
 
 
-def shot(centre_deg, cause="", where=lambda x, y: True):
+def shot(centre_deg, status="measured", where=lambda x, y: True, targets=LOCI):
     retinal_deg = OFFSETS_DEG + centre_deg
-    causes = np.where(np.broadcast_to(where(*retinal_deg.T), len(retinal_deg)), cause, "")
-    windows = pd.DataFrame({"category": np.where(causes == "", 3, 2), "cause": causes})
-    return loci_in_shot(windows, retinal_deg)
+    chosen = np.broadcast_to(where(*retinal_deg.T), len(retinal_deg))
+    return shot_coverage(targets, np.where(chosen, status, "measured"), retinal_deg)
+
+
+def by_name(covered):
+    return {target.name: status for target, status in covered.items()}
 
 
 def test_a_locus_on_the_edge_of_a_shot_does_not_count():
-    assert set(shot((4, 0))) == {"3T", "4T", "5T"}
-    assert set(shot((-1.5, -1.5))) == {"2N", "3N", "2I", "3I"}
+    assert set(by_name(shot((4, 0)))) == {"3T", "4T", "5T"}
+    assert set(by_name(shot((-1.5, -1.5)))) == {"2N", "3N", "2I", "3I"}
 
 
 def test_each_locus_is_judged_by_the_windows_around_it():
-    assert shot((4, 0), "blur", lambda x, y: x > 4.4) == {"3T": "done", "4T": "done", "5T": "poor"}
+    covered = by_name(shot((4, 0), "blur", lambda x, y: x > 4.4))
+    assert covered == {"3T": "measured", "4T": "measured", "5T": "unclear"}
 
 
-def test_the_fovea_and_a_vessel_do_not_spoil_a_locus():
-    assert shot((3.5, 0), "blur", lambda x, y: np.hypot(x, y) < 2)["2T"] == "done"
-    assert shot((4, 0), "vessel", lambda x, y: abs(x - 4) < 0.25)["4T"] == "done"
-    assert shot((4, 0), "vessel")["4T"] == "poor"
+def test_a_vessel_does_not_spoil_a_locus_but_a_shadow_does():
+    assert by_name(shot((4, 0), "vessel", lambda x, y: abs(x - 4) < 0.25))["4T"] == "measured"
+    assert by_name(shot((4, 0), "vessel"))["4T"] == "unclear"
 
 
-def test_two_sharp_shots_without_cones_end_the_retakes():
-    loci, empty = [LOCUS_BY_NAME["4T"]], shot((4, 0), "no-cones")
+def test_no_retake_is_asked_of_cones_too_fine_or_twice_unseen():
+    loci, empty = [locus for locus in LOCI if locus.name == "4T"], shot((4, 0), "no-cones")
     assert next_aim(coverage(loci, [empty])).retinal_deg == (4, 0)
-    assert list(coverage(loci, [empty, empty]).values()) == [LocusState.NO_CONES]
+    assert by_name(coverage(loci, [empty, empty])) == {"4T": "no-cones"}
     assert next_aim(coverage(loci, [empty, empty])) is None
-    assert list(coverage(loci, [empty, shot((4, 0)), empty]).values()) == [LocusState.DONE]
+    assert next_aim(coverage(loci, [shot((4, 0), "too-fine")])) is None
+    assert by_name(coverage(loci, [empty, shot((4, 0)), empty])) == {"4T": "measured"}
+
+
+def shots_to_cover(targets):
+    shots = []
+    while aim := next_aim(coverage(targets, shots)):
+        shots.append(shot(aim.retinal_deg, targets=targets))
+        assert set(aim.fills) <= set(shots[-1])
+    assert set(coverage(targets, shots).values()) == {"measured"}
+    return len(shots)
 
 
 def test_following_the_aims_completes_the_protocol_in_two_shots_a_meridian():
-    loci, shots = protocol_loci(2, 6), []
-    while aim := next_aim(coverage(loci, shots)):
-        shots.append(shot(aim.retinal_deg))
-        assert {locus.name for locus in aim.fills} <= set(shots[-1])
-    assert len(shots) <= 8
-    assert list(coverage(loci, shots).values()) == [LocusState.DONE] * 20
+    assert len(LOCI) == 20
+    assert shots_to_cover(LOCI) <= 8
+
+
+def test_a_sites_own_protocol_is_covered_whole_whatever_the_range():
+    far_ring = ProtocolRegion("ring", ring((12, 0), 1, 3), PlaceUnit.DEGREES)
+    assert 2 <= shots_to_cover(targets_to_cover(Protocol("Ours", (far_ring,)), 2, 6)) <= 6

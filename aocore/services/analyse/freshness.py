@@ -1,8 +1,13 @@
 """Whether a visit's results may be shown, printed or exported."""
 
+from collections.abc import Collection
+
+from sqlalchemy import select
+
 from aocore.errors import InputError
 from aocore.services.auth.access import Call, Permission, reads, writes
-from aocore.store.freshness import Lag, import_finished, visit_lag
+from aocore.store.freshness import IMAGE_IS_PENDING, Lag, import_finished, visit_lag
+from aocore.store.tables import Image
 
 
 @reads(Permission.VIEW_RESULTS)
@@ -14,6 +19,12 @@ def why_not_up_to_date(call: Call, visit_id: int) -> Lag | None:
 def require_up_to_date(call: Call, visit_id: int) -> None:
     if lag := visit_lag(call.db, visit_id):
         raise InputError(f"This visit is not up to date. {lag}")
+
+
+@reads(Permission.VIEW_RESULTS)
+def pending_images(call: Call, image_ids: Collection[int]) -> set[int]:
+    """Return those of the images whose analysis is missing or out of date."""
+    return set(call.db.scalars(select(Image.id).where(Image.id.in_(image_ids), IMAGE_IS_PENDING)))
 
 
 @writes(Permission.EDIT_VISIT, "accepted an unfinished import")

@@ -9,8 +9,6 @@ from sqlalchemy import select
 from aocore.errors import InputError
 from aocore.image import RetinalImage
 from aocore.io.intake import ImageFile
-from aocore.io.kinds import decide_kind
-from aocore.io.loading import LoadedImage
 from aocore.kinds import ImageKind
 from aocore.services.analyse import analyses
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
@@ -60,10 +58,6 @@ class ImageFacts:
         return columns | vars(columns.pop("settings"))
 
 
-def kind_of(loaded: LoadedImage) -> ImageKind:
-    return decide_kind(loaded.image, loaded.shot)
-
-
 @dataclass(frozen=True)
 class Added:
     image_id: int
@@ -92,6 +86,8 @@ def add_image(
         if image.visit_id is None:
             wanted = facts.columns() | {"visit_id": visit_id}
             wanted["simulated"] = facts.simulated or bool(image.simulated)
+            if {image.kind, facts.kind} <= set(SHOT_KINDS) and image.focus == facts.focus:
+                wanted["kind"] = image.kind  # A person may have overruled it.
             if any(getattr(image, name) != value for name, value in wanted.items()):
                 for name, value in wanted.items():
                     setattr(image, name, value)

@@ -5,28 +5,31 @@ They are stored at once, in no visit, so that a closed tab loses nothing.
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 
+from aocore.analysis import Analysis, analyse
 from aocore.errors import InputError
-from aocore.geometry import EXPORT_UM_PER_PX, RTX1_PX_PER_DEG, Scale
+from aocore.geometry import EXPORT_UM_PER_PX, RTX1_PX_PER_DEG
 from aocore.io import metricks, results
 from aocore.io.images import png_bytes
-from aocore.io.intake import read_image_file
+from aocore.io.intake import ImageFile, read_image_file
 from aocore.io.names import Patient
-from aocore.io.scales import GivenScale
+from aocore.io.scales import GivenScale, choose_scale
+from aocore.kinds import ImageKind
 from aocore.services.analyse import analyses, images
 from aocore.services.analyse.images import ImageFacts
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
-from aocore.services.intake.matching import Roster, patient_of
+from aocore.services.intake.matching import other_patient_warning
+from aocore.services.intake.roster import Roster, patient_of
 from aocore.services.jobs.job_queue import visit_changed
 from aocore.services.patients import subjects
-from aocore.settings import AnalysisSettings
+from aocore.settings import Grader, RestoreMethod
 from aocore.simulation.samples import simulated_tile
-from aocore.store.tables import Identity, Image, ImageKind, Visit
+from aocore.store.tables import Identity, Image, Visit
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Upload:
     image_id: int
     name: str
     patient: Patient | None = None
-    note: str = ""
+    notes: tuple[str, ...] = ()
 
 
 @runs(Permission.ANALYSE)
@@ -49,12 +52,25 @@ def upload(
         raise InputError("This is as large as a montage. Bring it in on the Import page.")
     added = images.add_image(actor, file.stored_data, ImageFacts.of(file), live=live)
     patient = file.shot.patient if file.shot and actor.can(Permission.VIEW_IDENTITY) else None
-    return Upload(added.image_id, file.name, patient, " ".join(file.notes))
+    kept = _scale_kept(file, images.get_image(actor, added.image_id))
+    return Upload(added.image_id, file.name, patient, kept or file.notes)
+
+
+def _scale_kept(file: ImageFile, stored: Image) -> tuple[str, ...]:
+    """Name the conflict, if the image is saved to a visit at another scale than the file's."""
+    if file.um_per_px in (None, stored.um_per_px):
+        return ()
+    saved = f"{stored.um_per_px:g} µm per pixel" if stored.um_per_px else "the camera's scale"
+    advice = "change it under Advanced" if stored.um_per_px else "enter the visit's axial length"
+    return (
+        f"This image is saved to a visit already, at {saved}, so {file.um_per_px:g} was not used. "
+        f"To correct the scale, {advice}.",
+    )
 
 
 @runs(Permission.ANALYSE)
 def add_sample(actor: Actor) -> int:
-    """A simulated tile, for someone with no images. It can never be saved to a subject."""
+    """Add a simulated tile, for someone with no images. It can never be saved to a subject."""
     pixels = simulated_tile(np.random.default_rng(0), rms_um=0.11).pixels
     rows, columns = pixels.shape
     facts = ImageFacts(
@@ -65,20 +81,68 @@ def add_sample(actor: Actor) -> int:
 
 @writes(Permission.ANALYSE, "changed an image's settings")
 def change_settings(
-    call: Call, image_id: int, settings: AnalysisSettings, um_per_px: float | None
+    call: Call, image_id: int, restore: RestoreMethod, um_per_px: float | None
 ) -> None:
-    """Analyse an image again by other methods or, if its scale was typed in, at another."""
+    """Restore an image by another method or, if its scale was typed in, analyse it at another."""
     image = call.get(Image, image_id)
-    image.restore, image.grader = settings.restore, settings.grader
-    if image.um_per_px is not None and um_per_px is not None:
-        image.um_per_px = Scale(um_per_px).um_per_px
-    call.about(f"image {image_id}: {image.restore}, {image.grader}")
+    image.restore = restore
+    if image.um_per_px is not None and um_per_px not in (None, image.um_per_px):
+        if image.kind == ImageKind.PIECE:
+            raise InputError("To correct a ready-made montage's scale, import it again.")
+        chosen = choose_scale(GivenScale(um_per_px, px_per_deg=image.px_per_deg))
+        if chosen.um_per_px is None:
+            raise InputError(" ".join(chosen.notes))
+        image.um_per_px = chosen.um_per_px
+    call.about(f"image {image_id}: {image.restore}, {image.um_per_px or 'own'} µm per pixel")
     analyses.reanalyse(call, Image.id == image_id)
+
+
+@runs(Permission.ANALYSE)
+def compare_grader(actor: Actor, image_id: int, grader: Grader) -> Analysis:
+    """Analyse an image with another grader. Nothing is saved, so visits and exports keep one."""
+    inputs = analyses.analysis_inputs(actor, image_id)
+    return analyse(
+        inputs.original(actor.store),
+        replace(inputs.settings, grader=grader),
+        centre_deg=inputs.centre_deg,
+        model=inputs.model,
+    )
 
 
 @reads(Permission.VIEW_IDENTITY)
 def known_subject(call: Call, patient: Patient, day: dt.date) -> int | None:
     return Roster.load(call.db).find(patient, day)
+
+
+@reads(Permission.EDIT_FACTORS)
+def save_warnings(
+    call: Call,
+    patients: Mapping[int, Patient | None],
+    subject: int | Identity | None,
+    eye: str,
+    date: dt.date,
+) -> list[str]:
+    """Say what should give pause before these images, each with its file's patient, are saved."""
+    named = list(dict.fromkeys(filter(None, patients.values())))
+    warnings = []
+    if len({(patient.name_key, patient.patient_id.casefold()) for patient in named}) > 1:
+        warnings.append("These files are named for more than one patient.")
+    if isinstance(subject, Identity):
+        warnings.append(subjects.identity_warning(call, [subject], None))
+        typed = Roster()
+        typed.note(0, patient_of(subject), date)
+        if any(typed.contradicts(0, patient) for patient in named):
+            warnings.append("A file is named for another patient than the one typed here.")
+    chosen = [call.get(Image, image_id) for image_id in patients]
+    if any(image.taken_at and image.taken_at.date() != date for image in chosen):
+        warnings.append("A file's name gives another date than the visit's.")
+    if isinstance(subject, int):
+        warnings += [other_patient_warning(call, patient, subject) for patient in named]
+        visit = select(Visit.id).filter_by(subject_id=subject, eye=eye, date=date)
+        chosen += call.db.scalars(select(Image).where(Image.visit_id.in_(visit)))
+    if len({(i.um_per_px, i.px_per_deg) for i in chosen if i.kind == ImageKind.TILE}) > 1:
+        warnings.append("The visit's shots would differ in scale. Only one scale's are stitched.")
+    return list(dict.fromkeys(filter(None, warnings)))
 
 
 @writes(Permission.EDIT_FACTORS, "saved images to a visit")
@@ -139,26 +203,31 @@ def discard(actor: Actor, image_ids: Sequence[int]) -> None:
 
 @runs(Permission.EXPORT)
 def results_zip(actor: Actor, names: Mapping[int, str]) -> bytes:
-    """The files that `aocore analyze` writes, and Metricks' input, for these images by name."""
+    """Pack what `aocore analyze --metricks` writes, for these images under these names."""
     files: dict[str, bytes] = {}
     rows, scales = [], {}
     for image_id, name in zip(names, results.unique_names(names.values()), strict=True):
         try:
-            row = images.get_image(actor, image_id)
-            analyses.require_current(actor, image_id)
-            analysis = analyses.load_analysis(actor, image_id)
-            image = images.load_original(actor, image_id)
+            result = image_result(actor, image_id)
         except InputError as error:
             rows.append(results.error_row(name, str(error)))
             continue
-        files |= results.result_files(name, image, analysis, row.sha256)
-        files |= results.metricks_files(name, image, analysis)
-        of_vessels = row.kind == ImageKind.VESSELS
-        rows.append(
-            results.summary_row(name, image, analysis, row.sha256, aimed_at_vessels=of_vessels)
-        )
-        scales[name] = metricks.EyeScale.of(analysis.scale)
+        files |= results.result_files(name, result, for_metricks=True)
+        rows.append(results.summary_row(name, result))
+        if metricks.crop_paths(name)[0] in files:
+            scales[name] = metricks.EyeScale.of(result.scale)
     files[results.SUMMARY_FILE] = results.summary_bytes(rows)
-    files[results.METRICKS_SCALES_FILE] = metricks.scale_table_bytes(scales)
+    if scales:
+        files[metricks.SCALES_FILE] = metricks.scale_table_bytes(scales)
     actor.record("exported results", f"images {', '.join(map(str, names))}")
     return results.zip_bytes(files)
+
+
+@runs(Permission.VIEW_RESULTS)
+def image_result(actor: Actor, image_id: int) -> results.ImageResult:
+    """Return a stored image's current result, in the form that the commands and the API give."""
+    row = images.get_image(actor, image_id)
+    analyses.require_current(actor, image_id)
+    image = images.load_original(actor, image_id)
+    analysis = analyses.load_analysis(actor, image_id, image)
+    return results.ImageResult(image, analysis, ImageKind(row.kind), row.sha256)

@@ -5,27 +5,35 @@ from pathlib import Path, PurePath
 import streamlit as st
 
 from aocore.geometry import UM_PER_PX_RANGE
-from aocore.io.images import IMAGE_SUFFIXES
+from aocore.io.cells import typed_number
+from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from aocore.io.intake import ImageFile, read_image_file
+from aocore.io.scales import GivenScale, UnknownScaleError
 from aocore.io.watching import LARGEST_SHOT_MB
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 from aocore.services.auth.access import Actor
-from aocore.services.check.checked_shots import (
+from aocore.services.check.checked_shots import check_shot
+from aocore.services.check.settings import (
     check_settings,
-    check_shot,
-    is_whole_export,
+    folder_to_watch,
     set_criteria,
     watch_folder,
 )
 from aocore.services.intake.folders import allowed_folders
+from aocore.services.visits.protocols import chosen_protocol
+from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import showing_errors
 from aocore.ui.intake.folder_settings import edit_allowed_folders
+from aocore.ui.visits.protocol_view import choose_protocol
 from aocore.visit.protocol import FURTHEST_LOCUS_DEG
+
+DROPPED = "image last dropped"
+_NOTES = "notes on the dropped file"
 
 
 def choose_folder(actor: Actor) -> None:
     folders = [str(folder) for folder in allowed_folders(actor)]
-    current = check_settings(actor).folder
-    st.session_state["watched folder"] = current if current in folders else None
+    watched = folder_to_watch(actor)
+    st.session_state["watched folder"] = watched and str(watched)
 
     def watch() -> None:
         chosen = st.session_state["watched folder"]
@@ -44,24 +52,34 @@ def choose_folder(actor: Actor) -> None:
 
 def edit_settings(actor: Actor) -> None:
     settings = check_settings(actor)
+    choose_protocol(actor)
     with st.form("criteria", border=False):
         percent = st.slider(
             "Keep a shot when this much of it is usable",
             *(10, 95, round(100 * settings.keep_share), 5),
             format="%d%%",
-            help="Of the area that could show cones. At 50%, a locus in the shot is as likely to "
+            help="Of the area that could show cones. At 50%, a place in the shot is as likely to "
             "be measurable as not.",
         )
-        protocol_deg = st.slider(
-            "Loci to cover, in degrees from the fovea",
-            *(int(UNRESOLVED_RADIUS_DEG), FURTHEST_LOCUS_DEG),
+        protocol, protocol_deg = (
+            chosen_protocol(actor),
             (settings.nearest_deg, settings.furthest_deg),
         )
+        if protocol.is_built_in:
+            protocol_deg = st.slider(
+                "Places to cover, in degrees from the fovea", 0, FURTHEST_LOCUS_DEG, protocol_deg
+            )
         if st.form_submit_button("Save"):
             set_criteria(actor, percent / 100, protocol_deg)
             st.rerun()
+
+    def watch_unless_watching(folder: Path) -> None:
+        """Allowing a folder, say for an import, must not take the watch off the camera."""
+        if folder_to_watch(actor) is None:
+            watch_folder(actor, folder)
+
     st.markdown("**Folders that may be watched**")
-    edit_allowed_folders(actor, on_allowed=lambda folder: watch_folder(actor, folder))
+    edit_allowed_folders(actor, on_allowed=watch_unless_watching)
 
 
 def take_dropped_file(actor: Actor) -> None:
@@ -69,25 +87,33 @@ def take_dropped_file(actor: Actor) -> None:
     drops = st.session_state.setdefault("shots dropped", 0)
     dropped = st.file_uploader(
         "Drop a file to check it",
-        IMAGE_SUFFIXES,
+        IMAGE_SUFFIXES + VIDEO_SUFFIXES,
         key=f"drop {drops}",
         max_upload_size=LARGEST_SHOT_MB,
     )
+    for note in st.session_state.pop(_NOTES, ()):
+        st.caption(escape(note))
     if dropped is None:
         return
     with showing_errors():
-        data, name, um_per_px = dropped.getvalue(), PurePath(dropped.name), None
-        if not is_whole_export(data, name):
-            um_per_px = st.number_input(
-                "This is not a whole rtx1 export, so give its scale (µm per pixel)",
-                *UM_PER_PX_RANGE,
-                value=None,
-                format="%.4f",
-                placeholder="An rtx1 export has about 0.77",
-            )
-            if um_per_px is None:
-                return
+        file = _read_asking_for_scale(dropped.getvalue(), dropped.name, f"scale {drops}")
+        if file is None:
+            return
         with st.spinner("Checking…"):
-            check_shot(actor, data, name, um_per_px=um_per_px)
+            st.session_state[DROPPED] = check_shot(actor, file, PurePath(dropped.name))
+        st.session_state[_NOTES] = file.notes
         st.session_state["shots dropped"] += 1
         st.rerun()
+
+
+def _read_asking_for_scale(data: bytes, name: str, key: str) -> ImageFile | None:
+    try:
+        return read_image_file(data, name)
+    except UnknownScaleError:
+        typed = st.text_input(
+            "This is not a whole rtx1 export, so give its scale (µm per pixel)",
+            key=key,
+            placeholder="An rtx1 export has about 0.77",
+        )
+    um_per_px = typed_number(typed, "The scale", UM_PER_PX_RANGE)
+    return None if um_per_px is None else read_image_file(data, name, GivenScale(um_per_px))

@@ -1,76 +1,45 @@
-"""The Check page's verdict, quality map, repeats and coverage map. They name no patient."""
+"""The Check page's quality map, repeats and coverage map. They name no patient."""
 
 from collections import Counter
-from html import escape
 
 import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
-from aocore import palette
 from aocore.geometry import RTX1_FIELD_DEG, describe_fixation
-from aocore.quality.coverage import Aim, LocusState, next_aim
-from aocore.quality.verdict import Decision, Verdict, retaking_is_futile
+from aocore.io.kinds import NEAREST_VESSEL_FOCUS
+from aocore.kinds import ImageKind
+from aocore.quality.coverage import Aim, Coverage, next_aim
+from aocore.quality.status import WindowStatus
 from aocore.services.analyse.analyses import load_windows
+from aocore.services.analyse.freshness import pending_images
 from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor
-from aocore.services.check.checked_shots import JudgedShot, Sitting
+from aocore.services.check.sittings import JudgedShot, Sitting, visit_coverage
 from aocore.services.visits.orientation import site_orientation
+from aocore.ui.check.banner import describe_shot, describe_usable
 from aocore.ui.common import layers
 from aocore.ui.common.viewer import Pane, ViewerImage, viewer
 from aocore.ui.common.widgets import link_to
+from aocore.ui.intake.kind_switch import kind_switch
 from aocore.visit.protocol import fundus_axes
 
-_NEUTRAL = "#555B66"
-_HEADLINES = {
-    Decision.KEEP: ("KEEP", palette.BLUE),
-    Decision.RETAKE: ("RETAKE", palette.VERMILION),
-    Decision.NOT_CONES: ("NOT A CONE IMAGE", _NEUTRAL),
-}
-_MOVE_ON = ("MOVE ON", "#A34D7E")
 _MARKS = {
-    LocusState.DONE: ("done", palette.BLUE, "circle"),
-    LocusState.POOR: ("poor", palette.ORANGE, "x"),
-    LocusState.NO_CONES: ("no cones seen", palette.PURPLE, "diamond"),
-    LocusState.MISSING: ("missing", palette.GREY, "circle-open"),
+    WindowStatus.MEASURED: ("done", "circle"),
+    WindowStatus.UNCLEAR: ("take again", "x"),
+    WindowStatus.NO_CONES: ("no cones seen", "diamond"),
+    WindowStatus.TOO_FINE: ("too fine", "square"),
+    WindowStatus.NOT_IMAGED: ("missing", "circle-open"),
 }
 _PANEL_PX = 330
 _REPEATS_SHOWN = 5
 
 
-def show_banner(headline: str, reason: str, advice: str = "", colour: str = _NEUTRAL) -> None:
-    size_px = 88 if len(headline) < 9 else 46
-    st.html(
-        f'<div role="status" style="background:{colour};color:white;border-radius:12px;'
-        'padding:12px 28px;min-height:140px;display:flex;gap:0 36px;align-items:center">'
-        f'<b style="font-size:{size_px}px;line-height:1">{escape(headline)}</b>'
-        f'<div><div style="font-size:32px;font-weight:600;line-height:1.2">{escape(reason)}</div>'
-        f'<div style="font-size:20px;line-height:1.3">{escape(advice)}</div></div></div>'
-    )
-
-
-def show_verdict(sitting: Sitting) -> None:
-    verdict = sitting.latest.verdict
-    headline, colour = _HEADLINES[verdict.decision]
-    reason, advice = verdict.reason, verdict.advice
-    if verdict.usable_share is not None:
-        reason = f"{_usable(verdict)} · {reason}"
-        advice = advice or "The fovea, the far periphery and vessels do not count against a shot."
-    elif verdict.decision is not Decision.NOT_CONES:
-        advice = f"Judged by blur: too little of this shot can show cones. {advice}"
-    best = sitting.repeats[0]
-    if retaking_is_futile([shot.verdict for shot in sitting.repeats]):
-        headline, colour = _MOVE_ON
-        advice = "Repeats here were sharp too, so retaking will not help. The shots are stored."
-    elif verdict.decision is Decision.RETAKE and best.verdict.decision is Decision.KEEP:
-        headline, colour = _MOVE_ON
-        advice = f"This shot is poor, but shot {best.number} of this place is good."
-    show_banner(headline, reason, advice, colour)
-
-
 def show_quality_map(actor: Actor, shot: JudgedShot) -> None:
-    place = f" · {describe_fixation(shot.image.fixation_deg)}" if shot.image.fixation_deg else ""
-    st.header(f"Shot {shot.number}{place}", anchor=False)
+    st.header(describe_shot(shot), anchor=False)
+    if pending_images(actor, [shot.image.id]):
+        st.caption("Its picture shows when its analysis is done.")
+        return
     image, windows = load_original(actor, shot.image.id), load_windows(actor, shot.image.id)
     fills = [layer(windows, image.scale.window_px) for layer in (layers.quality, layers.cause)]
     picture = ViewerImage.of(image.pixels, image.scale.um_per_px, key=shot.image.sha256)
@@ -86,32 +55,33 @@ def show_coverage(actor: Actor, sitting: Sitting) -> None:
     if sitting.visit is None:
         st.info("This is not a whole rtx1 export, so it is in no visit and on no map.")
         return
-    orientation, aim = site_orientation(actor), next_aim(sitting.coverage)
-    counts = Counter(sitting.coverage.values())
+    orientation, covered = site_orientation(actor), visit_coverage(actor, sitting.visit)
+    aim, counts = next_aim(covered), Counter(covered.values())
+    done = counts[WindowStatus.MEASURED]
     if aim:
         heading = f"Next: {describe_fixation(orientation.fixation_deg(aim.retinal_deg))}"
     else:
-        heading = "Nothing more to take" if counts[LocusState.NO_CONES] else "Coverage complete"
+        heading = "Coverage complete" if done == len(covered) else "Nothing more to take"
     st.header(heading, anchor=False)
-    figure = _coverage_map(sitting, sitting.visit.eye, aim)
+    figure = _coverage_map(covered, sitting.visit.eye, aim)
     st.plotly_chart(figure, theme=None, config={"staticPlot": True}, height=_PANEL_PX, key="loci")
     st.caption(
-        f"{counts[LocusState.DONE]} of {len(sitting.coverage)} loci done."
+        f"Places done: {done} of {len(covered)}."
         + (f" The dashed square would fill {len(aim.fills)}." if aim else "")
         + ("" if orientation.confirmed else " Orientation unconfirmed.")
     )
 
 
-def _coverage_map(sitting: Sitting, eye: str, aim: Aim | None) -> go.Figure:
-    """Drawn as the fundus is seen, like the shot beside it."""
-    reach = max(locus.eccentricity_deg for locus in sitting.coverage) + 2
+def _coverage_map(covered: Coverage, eye: str, aim: Aim | None) -> go.Figure:
+    """Draw the places as the fundus is seen, like the shot beside it."""
+    reach = max((target.eccentricity_deg for target in covered), default=0) + 2
     to_page = fundus_axes(eye) * (1, -1)
     figure = go.Figure()
-    for state, (name, colour, symbol) in _MARKS.items():
-        if places := [c.retinal_deg for c, its in sitting.coverage.items() if its is state]:
+    for status, (name, symbol) in _MARKS.items():
+        if places := [target.retinal_deg for target, its in covered.items() if its is status]:
             x, y = np.transpose(places * to_page)
-            marker = {"color": colour, "symbol": symbol, "size": 120 / reach}
-            marker["line"] = {"color": colour, "width": 2}
+            marker = {"color": status.colour, "symbol": symbol, "size": min(120 / reach, 20)}
+            marker["line"] = {"color": status.colour, "width": 2}
             figure.add_scatter(x=x, y=y, mode="markers", name=name, marker=marker)
     x, y = (np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]) * to_page * (reach - 0.8)).T
     figure.add_scatter(x=x, y=y, text=list("+TNSI"), mode="text", showlegend=False)
@@ -130,7 +100,7 @@ def _coverage_map(sitting: Sitting, eye: str, aim: Aim | None) -> go.Figure:
     )
 
 
-def show_repeats(sitting: Sitting) -> None:
+def show_repeats(actor: Actor, sitting: Sitting) -> None:
     if visit := sitting.visit:
         st.header(f"{sitting.subject_code or 'Unassigned'} · {visit.eye}", anchor=False)
         if sitting.subject_code is None:
@@ -141,12 +111,15 @@ def show_repeats(sitting: Sitting) -> None:
             {
                 "Shot": str(shot.number),
                 "Focus": f"{shot.image.focus:g}",
-                "Verdict": f"{shot.verdict.decision}, {_usable(shot.verdict)}",
+                "Verdict": f"{shot.verdict.decision}, {describe_usable(shot.verdict)}",
             }
             for shot in sitting.repeats[:_REPEATS_SHOWN]
         ]
         st.caption("Shots of this place, best first")
         st.table(rows, hide_index=True, border="horizontal")
+    image = sitting.latest.image
+    if image.kind == ImageKind.VESSELS or (image.focus or 0) >= NEAREST_VESSEL_FOCUS:
+        kind_switch(actor, image)
     if visit:
         link_to("visit", "Open the visit", visit=visit.id)
 
@@ -162,10 +135,3 @@ def _show_best_focus(ranked: list[JudgedShot]) -> None:
     st.markdown(f"#### Best focus so far: {best.image.focus:g}")
     if best.verdict.is_about_as_good(rivals[0].verdict):
         st.caption(f"Focus {rivals[0].image.focus:g} is about as good.")
-
-
-def _usable(verdict: Verdict) -> str:
-    # Rounded down, so that a share just under the threshold does not read as reaching it.
-    return (
-        "by blur" if verdict.usable_share is None else f"{int(100 * verdict.usable_share)}% usable"
-    )

@@ -10,6 +10,7 @@ from aocore.io.names import Patient
 from aocore.services.auth.access import Actor, Permission
 from aocore.services.intake import uploads
 from aocore.store.tables import Image
+from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import showing_errors, subject_labels
 from aocore.ui.patients.factor_inputs import date_input, eye_input, factor_inputs, identity_inputs
 
@@ -22,7 +23,7 @@ def save_form(
     unsaved: Mapping[Image, str],
     patients: Mapping[int, Patient | None],
 ) -> None:
-    """The form starts from what the image's file name said, and from the shots that match it."""
+    """Show the form, filled in from the image's file name and with the shots that match it."""
     key, patient = f"save {image.id}", patients.get(image.id)
     day = image.taken_at.date() if image.taken_at else None
     alike = [
@@ -57,8 +58,20 @@ def save_form(
             with showing_errors():
                 if eye is None or date is None:
                     raise InputError("Choose the eye and the date of the visit.")
-                uploads.save_to_visit(actor, image_ids, subject_id or identity, eye, date, factors)
-                st.rerun()
+                subject = subject_id or identity
+                named = {image_id: patients.get(image_id) for image_id in image_ids}
+                if _are_accepted(uploads.save_warnings(actor, named, subject, eye, date), key):
+                    uploads.save_to_visit(actor, image_ids, subject, eye, date, factors)
+                    st.rerun()
+
+
+def _are_accepted(warnings: list[str], key: str) -> bool:
+    """Show the warnings, and say whether the person has ticked these very ones."""
+    for warning in warnings:
+        st.warning(escape(warning))
+    return not warnings or st.checkbox(
+        "I have checked this. Tick, then press Save again.", key=f"{key} {warnings}"
+    )
 
 
 def _sitting(image: Image) -> tuple[str | None, dt.date | None]:
