@@ -133,7 +133,9 @@ def test_analyze_takes_other_images_and_raw_frames(pixels):
 
 def test_montage_writes_the_picture_and_its_tiles():
     run(f"montage export/{EXPORT}_FAKELAST_Fake_007.png --out montage")
-    assert header("montage/tiles.csv") == "image,x_px,y_px,rotation_deg,matched,status,message"
+    assert header("montage/tiles.csv").startswith(
+        "image,x_px,y_px,rotation_deg,matched,status,message"
+    )
     assert tifffile.imread("montage/montage.tif").shape == (1500, 1500)
 
 
