@@ -86,6 +86,7 @@ def recover(
     from aocore.services.auth.access import local_actor
     from aocore.services.auth.accounts import lacks_administrator
     from aocore.services.jobs.workers import drain
+    from aocore.services.visits.eye_updates import queue_unmeasured
     from aocore.store import recovery
     from aocore.store.database import data_folder
 
@@ -110,6 +111,7 @@ def recover(
                 "you are sure; the next erasure does."
             )
         queue_missing(actor)
+        queue_unmeasured(actor)
         if done.results_to_compute:
             typer.echo(f"Images with damaged results, analysed again: {done.results_to_compute}")
         if done.results_to_compute or done.repeated:

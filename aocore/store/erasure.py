@@ -19,6 +19,7 @@ from aocore.store.database import MIGRATION_BACKUPS, Store
 from aocore.store.disk import try_to_delete
 from aocore.store.ledger import Ledger, raise_highest_ids
 from aocore.store.picture_tables import FundusPicture
+from aocore.store.region_tables import VisitMap
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.site import get_setting, put_setting
 from aocore.store.swap import BUILDING, set_aside_by_recoveries
@@ -150,6 +151,7 @@ def _erase_again(db: Session) -> list[str]:
     db.execute(delete(Image).where(image_is_erased))
     changed_visit_ids = {image.visit_id for image in lone_images if image.visit_id}
     changed_visit_ids |= _rescue_moved_images(db, visit_goes)
+    _outdate_comparisons(db, select(Visit.subject_id).where(visit_is_erased))
     db.execute(delete(Visit).where(visit_goes))
     db.execute(delete(Subject).where(subject_is_erased))
     for visit_id in changed_visit_ids:
@@ -183,6 +185,13 @@ def _rescue_moved_images(db: Session, visit_goes: ColumnElement[bool]) -> set[in
         _record(db, "kept moved images", f"visit {sitting.id}, from visit {visit.id}")
         sitting_ids.add(sitting.id)
     return sitting_ids
+
+
+def _outdate_comparisons(db: Session, subject_ids: Select[int | None]) -> None:
+    """Have these subjects' open visits measured and compared again when work next resumes."""
+    theirs = select(Visit.id).where(Visit.subject_id.in_(subject_ids))
+    still_open = theirs.where(Visit.id.not_in(select(SignOff.visit_id)))
+    db.execute(delete(VisitMap).where(VisitMap.visit_id.in_(still_open)))
 
 
 def outdate_results(db: Session, of_images: ColumnElement[bool], why: str) -> None:
