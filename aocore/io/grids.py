@@ -174,7 +174,7 @@ def _workbook_cell(value: object) -> Cell:
 
 def _clean(text: str) -> str:
     if not text.isascii() or "\0" in text:
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).replace("\xa0", " ")
     if text.startswith("'"):
         text = _ESCAPED_FORMULA.sub("", text)
     elif text.startswith('="') and text.endswith('"'):  # The usual way to keep leading zeros.

@@ -31,8 +31,6 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "a", "œ": "o"})
 _SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,3}$")
 _PATIENT_FOLDER = re.compile(r"(?P<last>.+)_(?P<first>[^_]+)_(?P<birth>\d{8})_(?P<sex>[A-Za-z]*)")
-_VESSEL_MIN_X_DEG = 7.0
-_VESSEL_FOCUS_RANGE = (70.0, 180.0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,12 +66,6 @@ class ShotName:
     def fixation_deg(self) -> tuple[float, float]:
         """(temporal, superior) as labelled; nasal and inferior are negative."""
         return self.temporal_deg, self.superior_deg
-
-    @property
-    def is_vessel_image(self) -> bool:
-        """Taken near the disc, and focused on the vessels in front of the cones."""
-        nearest, furthest = _VESSEL_FOCUS_RANGE
-        return abs(self.temporal_deg) > _VESSEL_MIN_X_DEG and nearest <= self.focus <= furthest
 
     @property
     def public_stem(self) -> str:

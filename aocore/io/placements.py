@@ -201,7 +201,7 @@ def _key_for(name: PurePath, sheet: ImageSheet | None) -> str | None:
         tail = PurePosixPath(*name.parts[start:])
         for spelling in (tail, tail.with_suffix("") if tail.name else tail):
             key = unicodedata.normalize("NFC", spelling.as_posix()).casefold().lstrip("/")
-            if key in sheet.rows:
+            if (key := key.replace("\xa0", " ")) in sheet.rows:
                 return key
     return None
 

@@ -108,7 +108,8 @@ class Sheet:
         def read(cell: Cell) -> T:
             # A spreadsheet may have written the choice 2 as 2.0.
             for spelling in (cell, *number_readings(cell).values()):
-                if (key := cell_text(spelling).casefold()) in folded:
+                key = unicodedata.normalize("NFKC", cell_text(spelling)).casefold()
+                if (key := key.removesuffix(".")) in folded:
                     return folded[key]
             raise InputError(f"{_quoted(cell)} is not one of {', '.join(meanings)}.")
 

@@ -1,5 +1,6 @@
 """Finding the table in a file as people save it: title rows, several tabs, their own headings."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,10 @@ Aliases = Mapping[str, Sequence[str]]
 """Each column that the reader knows, and the other headings that mean the same."""
 
 NOTHING_EXPLAINED = Explanations()
+_UNIT = re.compile(
+    r"[(\[]?(?:-?|[mµμu]m[²2]?|deg[²2]?|°|d|dpt|y|years|letters|px|%)[)\]]?", re.IGNORECASE
+)
+_SUMMARY = re.compile(r"(?:total|sum|mean|average|median|sd|min|max)s?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ def read_table(
         missing = min((vocabulary.missing_from(header) for _, header in headers), key=len)
         raise InputError(f"The table has no column named {' or '.join(missing)}.")
     tabs: list[_Tab] = []
+    notes: list[str] = []
     left_out = {
         grid.tab: f"it has no column named {vocabulary.missing_from(header)[0]}"
         for grid, header in headers
@@ -55,13 +61,14 @@ def read_table(
     }
     for grid, (number, header) in fitting:
         rows = [row for row in grid.rows() if row[0] > number and row[1] != header]
+        notes += _take_off_margins(rows, grid.tab if len(fitting) > 1 else "")
         tab = _Tab(grid, vocabulary.name_columns(header, rows), rows)
         _check_row_lengths(tab, len(header))
         if original := next((other for other in tabs if _holds_the_same(other, tab)), None):
             left_out[grid.tab] = f'it is a copy of tab "{original.grid.tab}"'
         elif rows:
             tabs.append(tab)
-    notes = _describe_tabs(every_grid, tabs, left_out, explained.tabs) + vocabulary.notes
+    notes = _describe_tabs(every_grid, tabs, left_out, explained.tabs) + notes + vocabulary.notes
     return _stack(tabs, explained, notes)
 
 
@@ -190,6 +197,30 @@ def _headers(
     if tabs and vocabulary.known:
         return headers
     return [max(headers, key=lambda found: (vocabulary.fit(found[1]), len(found[1][1])))]
+
+
+def _take_off_margins(rows: list[Row], tab: str) -> list[str]:
+    """Remove a row of units under the header, and totals or a rule at the end. Say which went."""
+    removed = {}
+    if len(rows) > 1 and all(_UNIT.fullmatch(cell_text(cell)) for cell in rows[0][1]):
+        removed[rows.pop(0)[0]] = "units"
+    while len(rows) > 1 and _is_summary(rows[-1][1]):
+        removed[rows.pop()[0]] = "totals or the like"
+    where = f' of tab "{tab}"' if tab else ""
+    return [
+        f"Row {n}{where} was not read, since it holds {what}."
+        for n, what in sorted(removed.items())
+    ]
+
+
+def _is_summary(cells: list[Cell]) -> bool:
+    title, *values = (cell for cell in cells if cell != "")
+    if not values:
+        return not any(map(str.isalnum, cell_text(title)))
+    # A full row is data, even if it is named "Total": a region may be.
+    has_gaps = len(values) + 1 < len(cells)
+    is_titled = _SUMMARY.fullmatch(cell_text(title)) is not None
+    return is_titled and has_gaps and all(map(number_readings, values))
 
 
 def _check_row_lengths(tab: _Tab, columns: int) -> None:

@@ -10,11 +10,11 @@ import pytest
 
 from aocore.io.images import tiff_bytes
 from aocore.io.names import Patient
+from aocore.io.sittings import sitting_to_join
 from aocore.io.sources import sha256_of
 from aocore.services.intake.import_account import Outcome
 from aocore.services.intake.importing import import_file
 from aocore.services.intake.roster import Roster
-from aocore.services.intake.sittings import sitting_to_join
 from aocore.services.patients.subjects import list_subjects, list_visits, shown_identities
 from aocore.store.tables import Image, Visit
 from tests.fixtures.patients import rows

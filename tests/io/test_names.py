@@ -65,13 +65,6 @@ def test_a_folder_completes_its_own_patient_only():
     assert shot_of(folder / f"{STEM}_OTHERFAKE_Second_02.png").patient.birth_date is None
 
 
-@pytest.mark.parametrize(
-    ("x", "z", "expected"), [("9.0N", 120, True), ("9.0N", 30, False), ("4.0T", 120, False)]
-)
-def test_vessel_images(x, z, expected):
-    assert parse_shot_name(f"OD_20240131093000_X{x}_Y0.0_Z{z}.png").is_vessel_image is expected
-
-
 names = st.from_regex(r"[A-ZÉ][a-zü]{2,8}([ -][A-Z][a-z]{5,8})?", fullmatch=True)
 tenths = st.integers(-150, 150).map(lambda n: n / 10)
 times = st.datetimes(datetime(2005, 1, 1), datetime(2099, 1, 1))

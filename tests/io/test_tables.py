@@ -199,6 +199,12 @@ def test_every_visible_tab_is_read_once_and_each_is_accounted_for():
         read_table(saved(book), ["id"], explained=Explanations(tabs=("three",)))
 
 
+def test_units_and_totals_are_not_rows_but_are_named():
+    table = read_table(b"id,eye,AL\n,,(mm)\n007,OD,23\nTotal,OS,24\nMean,,23.5\n---", ["id"])
+    assert table.numbers("AL") == [23, 24]
+    assert [note[:5] for note in table.notes] == ["Row 2", "Row 5", "Row 6"]
+
+
 def test_a_cell_merged_over_rows_holds_for_each():
     book = workbook(t=[["id", "eye"], ["a", "OD"], [None, "OS"]])
     book["t"].merge_cells("A2:A3")

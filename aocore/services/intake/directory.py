@@ -7,10 +7,10 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from aocore.io.names import Patient
+from aocore.io.sittings import Sitting
 from aocore.services.auth.access import Actor
 from aocore.services.intake.matching import subjects_known_to
 from aocore.services.intake.roster import Roster
-from aocore.services.intake.sittings import Sitting
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.tables import Subject, Visit
 

@@ -13,6 +13,7 @@ from sqlalchemy import func, select
 from aocore.geometry import describe_fixation
 from aocore.io.names import Patient, plain_spelling
 from aocore.io.placements import FilePlacement
+from aocore.io.sittings import NEXT_SHOT_GAP, Sitting
 from aocore.io.sources import Source
 from aocore.kinds import ImageKind
 from aocore.services.auth.access import Actor
@@ -20,7 +21,6 @@ from aocore.services.intake.directory import Directory, VisitKey
 from aocore.services.intake.file_checks import FileCheck, check_file
 from aocore.services.intake.import_account import Outcome
 from aocore.services.intake.roster import id_starts
-from aocore.services.intake.sittings import NEXT_SHOT_GAP, Sitting
 from aocore.store.tables import Image
 
 ANOTHER_MONTAGE = "Its visit already has another ready-made montage."

@@ -17,6 +17,7 @@ from aocore.io.placements import (
     read_image_sheet,
 )
 from aocore.io.sheets import Explanations, Sheet
+from aocore.io.sittings import group_sittings, patients_folder
 from aocore.kinds import ImageKind
 from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.intake.directory import Directory, VisitKey
@@ -45,7 +46,6 @@ from aocore.services.intake.sheet_columns import LEAVE_OUT, MEANINGS, OWN, OWN_O
 from aocore.services.intake.sheet_matching import SheetMatch, match_sheet
 from aocore.services.intake.sheet_memory import read_explained
 from aocore.services.intake.sheet_saving import find_changes
-from aocore.services.intake.sittings import group_sittings, patients_folder
 from aocore.services.intake.subject_sheet import Field, SubjectSheet, read_subject_sheet
 from aocore.services.patients import subjects
 

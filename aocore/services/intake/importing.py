@@ -15,6 +15,7 @@ from aocore.errors import InputError, StoreError
 from aocore.io.intake import ImageFile, read_image_file
 from aocore.io.placements import Details, FilePlacement, place_files
 from aocore.io.scales import GivenScale
+from aocore.io.sittings import Sitting, folder_key, patients_folder
 from aocore.io.sources import Source, sha256_of
 from aocore.kinds import ImageKind
 from aocore.services.analyse import analyses, images
@@ -39,7 +40,6 @@ from aocore.services.intake.sheet_saving import (
     save_trial_headings,
     save_visit_values,
 )
-from aocore.services.intake.sittings import Sitting, folder_key, patients_folder
 from aocore.services.patients import records, subjects
 from aocore.store import freshness
 from aocore.store.sign_off_tables import is_signed_off
@@ -291,10 +291,8 @@ def _stored_forms(file: ImageFile) -> Iterator[bytes]:
 
 
 def _facts(file: ImageFile, place: FilePlacement) -> ImageFacts:
-    # A position from the camera's name is labelled for the eye that the camera was set to.
-    eye = place.shot.eye if place.shot and not place.has_typed_position else place.eye
-    facts = ImageFacts.of(file)
-    return replace(facts, eye=eye, taken_at=place.taken_at, fixation_deg=place.fixation_deg)
+    """Return a file's facts. Its eye stays the camera's, by which its position was labelled."""
+    return replace(ImageFacts.of(file), taken_at=place.taken_at, fixation_deg=place.fixation_deg)
 
 
 def _store(

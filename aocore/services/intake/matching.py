@@ -6,14 +6,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from aocore.io.names import Patient
+from aocore.io.sittings import NEXT_SHOT_GAP, sitting_to_join
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs
-from aocore.services.intake.roster import Roster, patient_of
-from aocore.services.intake.sittings import NEXT_SHOT_GAP, sitting_to_join
+from aocore.services.intake.roster import Roster
 from aocore.services.patients import subjects
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.tables import AuditEntry, Identity, Image, Subject, Visit
-
-__all__ = ["Roster", "patient_of"]
 
 
 @runs(Permission.IMPORT)

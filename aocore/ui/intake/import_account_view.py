@@ -7,11 +7,11 @@ import pandas as pd
 import streamlit as st
 
 from aocore.io.names import Patient
+from aocore.io.sittings import shared_depth
 from aocore.services.auth.access import Actor
 from aocore.services.intake.import_account import FileLine, ImportAccount, Outcome, SheetAccount
 from aocore.services.intake.import_jobs import account_of
 from aocore.services.intake.importing import analysis_problems
-from aocore.services.intake.sittings import shared_depth
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import job_progress, link_to
 from aocore.wording import counted
