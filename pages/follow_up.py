@@ -5,9 +5,9 @@ import streamlit as st
 from aocore.services.visits.follow_up import follow_up, visits_with_a_montage
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.text import escape
-from aocore.ui.common.widgets import job_progress, link_to
+from aocore.ui.common.widgets import link_to
 from aocore.ui.visits import follow_up_view, landmarks_view
-from aocore.ui.visits.visit_view import current_eye
+from aocore.ui.visits.visit_view import current_eye, show_progress
 from aocore.visit.summary import NOT_CONE_LOSS
 
 actor = current_actor()
@@ -25,7 +25,7 @@ with links, st.container(horizontal=True, horizontal_alignment="right"):
     link_to("visit", "Visit", visit=visit_id)
     link_to("subjects", "Record", visit=visit_id)
 if lagging := next((state for state in eye.states.values() if state.lag), None):
-    if not job_progress(actor, visit_id=lagging.visit.id).busy:
+    if not show_progress(actor, lagging):
         st.info(f"The visit of {lagging.visit.date} is not up to date. {lagging.lag}")
         link_to("visit", "Open that visit", visit=lagging.visit.id)
     st.stop()

@@ -21,7 +21,7 @@ from aocore.services.jobs.job_queue import JobRun, enqueue, job
 from aocore.services.patients.subjects import set_factors
 from aocore.services.visits.orientation import put_orientation
 from aocore.simulation.camera import Camera, photograph, random_psf, to_grey_levels
-from aocore.simulation.retina import Lesion, grow_eye
+from aocore.simulation.retina import Lesion, Retina, grow_eye
 from aocore.simulation.scene import View, render
 from aocore.simulation.sitting import UM_PER_DEG, ShotPlan, SimulatedShot, lose_cones, shoot
 from aocore.store.database import data_folder
@@ -30,11 +30,17 @@ from aocore.store.tables import ImageKind, Visit
 from aocore.visit.protocol import LOCI, Locus, Orientation, fundus_axes
 
 _HEALTHY, _PATCHY, _SURGERY = "Healthy", "Patchy maculopathy", "After macular surgery"
+_ATROPHY = "Spreading atrophy"
 _FIRST_DAY = dt.datetime(2024, 1, 8, 9)
 _CROSS = ShotPlan(
     [(0.0, 0.0), *(aim for d in (2.5, -2.5, 5.0, -5.0) for aim in ((d, 0.0), (0.0, d)))],
     offset_deg=(0.4, -0.3),
 )
+# The upper temporal quarter of a right eye, where atrophy spreads between the meridians.
+_QUARTER = ShotPlan([(-0.5, -0.5), (-3.2, -0.5), (-0.5, -3.2), (-3.2, -3.2)])
+_ATROPHY_CENTRES_DEG = ((-2.9, -2.7), (-3.4, -3.2), (-2.5, -3.3))
+_ATROPHY_RADII_DEG = (0.35, 0.55, 0.75, 0.95)  # at each yearly visit
+_YEARLY_LOSS = 0.04
 _CROPPED_SUBJECTS = (_HEALTHY, _PATCHY, _HEALTHY, _SURGERY, _HEALTHY) * 10
 _CROPPED_LOCI = [locus for locus in LOCI if locus.eccentricity_deg in (2, 4, 6, 8)]
 _CROP_PX = 96
@@ -50,12 +56,17 @@ class _WholeVisit:
     sitting: ShotPlan
     lesion_radius_deg: float = 0.0  # of a patchy lesion, 4 degrees temporal
     thinned_share: float = 0.0  # of the cones around 4 degrees superior
+    years_of_atrophy: int | None = None
 
 
 # The newest comes first, because that is the one that the Visit page opens on.
 _WHOLE_VISITS = (
     _WholeVisit(1, _PATCHY, 58, "OD", 400, _CROSS, lesion_radius_deg=1.4, thinned_share=0.2),
     _WholeVisit(1, _PATCHY, 57, "OD", 35, _CROSS, lesion_radius_deg=0.6),
+    *(
+        _WholeVisit(4, _ATROPHY, 43 + year, "OD", 365 * year - 730, _QUARTER, years_of_atrophy=year)
+        for year in range(len(_ATROPHY_RADII_DEG))
+    ),
     _WholeVisit(2, _HEALTHY, 31, "OS", 300, ShotPlan(offset_deg=(1.2, 0.9))),
     _WholeVisit(3, _SURGERY, 74, "OD", 200, replace(_CROSS, blur_rms_um=(0.1, 0.3), noise=0.08)),
 )
@@ -98,7 +109,7 @@ def fake_patient(number: int) -> Patient:
 def exported_files(
     shots: Iterable[SimulatedShot], patient: Patient, eye: str, start: dt.datetime
 ) -> Iterator[tuple[str, bytes]]:
-    """A sitting's shots as the camera would name and save them."""
+    """Yield a sitting's shots as the camera would name and save them."""
     for minute, shot in enumerate(shots):
         temporal_deg, superior_deg = fundus_axes(eye) * shot.aim_deg + 0.0  # Never -0.0.
         taken_at = start + dt.timedelta(minutes=minute)
@@ -112,9 +123,12 @@ def _add_whole_visit(run: JobRun, plan: _WholeVisit, rng: np.random.Generator) -
     set_factors(run, visit_id, _factors(plan.group, plan.age, NOMINAL_AXIAL_LENGTH_MM, rng))
     temporal_um, superior_um = np.diag(fundus_axes(plan.eye)) * 4 * UM_PER_DEG
     lesion = Lesion(tuple(temporal_um), plan.lesion_radius_deg * UM_PER_DEG, 0.5, patch_um=60)
+    lesions = [lesion] if plan.lesion_radius_deg else []
     # The patient's own seed grows the same mosaic at each visit.
-    retina = grow_eye(np.random.default_rng(plan.patient), plan.sitting.bounds_um, [lesion])
+    retina = grow_eye(np.random.default_rng(plan.patient), plan.sitting.bounds_um, lesions)
     retina = lose_cones(retina, tuple(superior_um / UM_PER_DEG), 1.5, plan.thinned_share, rng)
+    if plan.years_of_atrophy is not None:
+        retina = _with_atrophy(retina, plan.years_of_atrophy)
     files = exported_files(shoot(retina, plan.sitting, rng), patient, plan.eye, start)
     for done, (name, data) in enumerate(files):
         import_file(run, data, PurePath(name))
@@ -122,8 +136,19 @@ def _add_whole_visit(run: JobRun, plan: _WholeVisit, rng: np.random.Generator) -
     return visit_id
 
 
+def _with_atrophy(retina: Retina, years: int) -> Retina:
+    """Return the retina after some years of a slow loss everywhere, and of a spreading patch."""
+    # The same draws at each visit, so that a cone that was lost stays lost.
+    rng = np.random.default_rng(0)
+    for _ in range(years):
+        retina = lose_cones(retina, (0.0, 0.0), np.inf, _YEARLY_LOSS, rng)
+    for centre_deg in _ATROPHY_CENTRES_DEG:
+        retina = lose_cones(retina, centre_deg, _ATROPHY_RADII_DEG[years], 1.0, rng)
+    return retina
+
+
 def _add_cropped_visit(run: JobRun, number: int, group: str, rng: np.random.Generator) -> int:
-    """Sixteen windows, which are poorer with age, disease and eccentricity."""
+    """Add sixteen windows, which are poorer with age, disease and eccentricity."""
     age, axial_length_mm = rng.integers(22, 80).item(), round(rng.normal(23.8, 0.9), 2)
     eye = str(rng.choice(["OD", "OS"]))
     blur = rng.normal(0, 0.2) + 0.008 * (age - 50) + 0.3 * (group == _SURGERY)

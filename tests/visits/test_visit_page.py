@@ -1,87 +1,83 @@
-from playwright.sync_api import expect
-from pypdf import PdfReader
+"""The Visit and Follow-up pages, in a browser."""
 
-from aocore.services.visits.protocol_windows import stored_windows
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
 from aocore.services.visits.visit_state import visit_state
 from tests.fixtures.browser import settle
-from tests.fixtures.visits import import_visit, strip_retina, write_visit
+from tests.fixtures.visits import LATER, RIGHT, regions_of
 
 
-def test_import_move_the_fovea_edit_a_cone_reload_and_download(browse, actor, tmp_path):
-    retina = strip_retina(-3)
-    page = browse("visit")
-    expect(page.get_by_text("There are no visits with images yet")).to_be_visible()
+def on_screen(page, state, retinal_deg):
+    """Return where a spot of retina is on the page, while the montage is fitted to its pane."""
+    pane = page.locator(".pane").first
+    expect(pane.locator("img.leaflet-tile-loaded").first).to_be_visible()
+    box, zoom = pane.bounding_box(), 2 ** float(pane.get_attribute("data-zoom"))
+    from_middle_px = (
+        state.anatomy.to_frame(np.array(retinal_deg)) - np.array(state.layout.shape[::-1]) / 2
+    )
+    return (
+        np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+        + from_middle_px * zoom
+    ).tolist()
 
-    def press(name, role="button"):
-        page.get_by_role(role, name=name, exact=True).click()
-        settle(page)
 
-    def type_in(label, text):
-        page.get_by_label(label, exact=True).fill(text)
-        page.keyboard.press("Enter")
-        settle(page)
+def drag(page, tool, start_xy, end_xy):
+    page.get_by_role("button", name=tool, exact=True).click()
+    page.mouse.move(*start_xy)
+    page.mouse.down()
+    page.mouse.move(*end_xy, steps=3)
+    page.mouse.up()
 
-    def click_picture(within, right_px=0):
-        pane = within.locator(".pane")
-        expect(pane.locator("img.leaflet-tile-loaded").first).to_be_visible()
-        size = pane.bounding_box()
-        pane.click(position={"x": size["width"] / 2 + right_px, "y": size["height"] / 2})
 
-    def count():
-        return stored_windows(actor, 1).query("locus == '3N'")["cone_count"].iloc[0]
+def test_draw_a_region_restart_find_it_at_the_next_visit_and_correct_it(browse, server, actor):
+    state = visit_state(actor, RIGHT)
+    page = browse(f"visit?visit={RIGHT}")
+    expect(page.get_by_text("cones were measured in")).to_be_visible()
+    expect(page.get_by_text("Proposed, not yet confirmed")).to_be_visible()
+    drag(page, "Ruler", on_screen(page, state, (3, 0.5)), on_screen(page, state, (-3, 0.5)))
+    expect(page.get_by_text(re.compile(r"1\.7\d mm \((5\.9|6\.0)\d°\)"))).to_be_visible()
 
-    page.get_by_text("Import the camera's folder").click()
-    type_in("The camera's export folder", str(write_visit(tmp_path / "export", retina)))
-    page.get_by_text("Advanced").click()
-    type_in("µm per pixel", "0.7726")
-    press("Import")
-    page.get_by_text("Open the visit").click()
-    expect(page.get_by_text("not confirmed")).to_be_visible()
-    expect(page.get_by_text("sharp with no cones seen: temporal")).to_be_visible()
-    expect(page.get_by_text("Orientation unconfirmed")).to_be_visible()
-
-    automatic_xy = visit_state(actor, 1).anatomy.fovea_xy
-    page.get_by_text("Move the fovea").click()
-    expect(page.get_by_text("Click the centre of the fovea")).to_be_visible()
+    drag(page, "Box", on_screen(page, state, (-2.75, 0.25)), on_screen(page, state, (-3.25, -0.25)))
+    name = page.get_by_label("Name (it is exported")
+    expect(page.get_by_text("cones counted")).to_be_visible()
     settle(page)
-    click_picture(page, right_px=20)
-    expect(page.get_by_text("Fovea confirmed by")).to_be_visible()
+    name.fill("FAKE *edge*")
+    name.press("Enter")
+    expect(page.get_by_role("combobox", name="Region")).to_have_value("FAKE *edge*")
+    assert "FAKE" not in page.url
+
+    server.restart()
+    drawn = regions_of(actor, LATER).loc["FAKE *edge*"]
+    assert [drawn["temporal_deg"], drawn["superior_deg"]] == pytest.approx([-3, 0], abs=0.05)
+    assert drawn["area_deg2"] == pytest.approx(0.25, rel=0.15)
+    page = browse(f"visit?visit={LATER}")
+    page.mouse.click(*on_screen(page, visit_state(actor, LATER), (-3.21, 0.21)))
+    expect(page.get_by_role("combobox", name="Region")).to_have_value("FAKE *edge*")
+    density = f"{drawn['density_per_mm2']:,.0f} cones per mm²"
+    expect(page.get_by_text(density)).to_be_visible()
+    expect(page.get_by_text(re.compile("Since the first visit: .*beyond noise"))).to_be_visible()
+
+    page.get_by_text("Close up and correct").click()
+    page.get_by_text("Edit cones").click()
     settle(page)
-    moved_xy = visit_state(actor, 1).anatomy.fovea_xy
-    assert 60 < moved_xy[0] - automatic_xy[0] < 160
+    page.locator(".pane").click()
+    expect(page.get_by_text(re.compile("UTC · .* a cone"))).to_be_visible()
+    counts = (f"{drawn['cone_count'] + step:,.0f} cones counted" for step in (-1, 1))
+    expect(page.get_by_text(re.compile("|".join(counts)))).to_be_visible()
 
-    page.get_by_role("combobox", name="Locus").fill("3° nasal")
-    page.get_by_role("option", name="3° nasal").click()
-    dialog, found = page.get_by_role("dialog"), count()
-    dialog.get_by_text("Edit cones").click()
-    settle(page)
-    click_picture(dialog)
-    expect(dialog.get_by_text(" a cone", exact=False).last).to_contain_text("UTC")
-    edited = count()
-    assert abs(edited - found) == 1
-
-    page.reload()
-    expect(dialog.get_by_role("row", name="Mid")).to_contain_text(f"({edited:.0f} cones)")
-    expect(dialog.get_by_role("row", name="Mid")).to_contain_text("edited")
-    press("Close")
-    expect(page.get_by_text("Fovea confirmed by")).to_be_visible()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download PDF").click()
-    text = PdfReader(download.value.path()).pages[0].extract_text()
-    assert "Fovea confirmed by" in text
-    assert "Edits to grades and cones: 1" in text
-
-    page.get_by_text("Move the fovea").click()
-    expect(page.get_by_text("Click the centre of the fovea")).to_be_visible()
-    settle(page)
-    click_picture(page, right_px=-40)
-    expect(page.get_by_text("the windows will move away from them").first).to_be_visible()
-    press("Leave it")
-    assert (visit_state(actor, 1).anatomy.fovea_xy == moved_xy).all()
-
-    import_visit(actor, write_visit(tmp_path / "later", retina, year=2025))
-    page.reload()
     page.get_by_text("Follow-up →").click()
-    expect(page.get_by_text("None changed beyond noise")).to_be_visible()
-    expect(page.locator(".pane")).to_have_count(2)
+    expect(page.get_by_text(re.compile(r"beyond noise: .*FAKE \*edge\*"))).to_be_visible()
+    expect(page.get_by_text("On retina judged at every visit, +0.0")).to_be_visible()
     settle(page)
+    page.get_by_role("button", name="Flicker").click()
+    for date in ("2024-01-01", "2025-01-01"):
+        expect(page.locator(".pane .title")).to_have_text(date)
+
+    page = browse("follow_up?visit=3")  # Someone else's only visit.
+    expect(page.get_by_text("This eye has only one visit")).to_be_visible()
+    page = browse("follow_up?visit=99")
+    expect(page.get_by_text("no longer here")).to_be_visible()

@@ -15,7 +15,7 @@ from aocore.services.visits.visit_state import VisitState
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import viewer
-from aocore.ui.common.widgets import job_progress, showing_errors
+from aocore.ui.common.widgets import showing_errors
 from aocore.ui.visits import placing_view
 from aocore.ui.visits.close_up_view import CloseUp, show_close_up, show_corrections
 from aocore.ui.visits.map_layers import visit_layers
@@ -37,6 +37,7 @@ from aocore.ui.visits.shown_regions import (
     region_at,
     shown_regions,
 )
+from aocore.ui.visits.visit_view import show_progress
 from aocore.visit.norms import NORMAL_LIMIT_Z
 from aocore.visit.outlines import OutlineName
 from aocore.visit.regions import RegionKind
@@ -66,7 +67,7 @@ def show_visit(actor: Actor, eye: Eye, state: VisitState, summary: VisitSummary)
         choose_region(regions, "Click a region, draw one, or choose one here")
         with st.container():
             if summary.is_updating:
-                job_progress(actor, visit_id=state.visit.id)
+                show_progress(actor, state)
             elif opened is None:
                 _show_findings(summary, regions)
             elif opened.row is not None and opened.kind is not RegionKind.OUTLINE:

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from aocore.services.analyse.freshness import accept_as_complete
+from aocore.services.analyse.freshness import accept_as_complete, why_not_up_to_date
 from aocore.services.analyse.images import visit_images
 from aocore.services.auth.access import Actor, Permission
 from aocore.services.visits import montage
@@ -50,10 +50,18 @@ def rerun_when(is_ready: Callable[[], object]) -> None:
     watch()
 
 
+def show_progress(actor: Actor, state: VisitState) -> bool:
+    """Show a visit's jobs, and return whether any is left. Their end reruns the page."""
+    is_busy = job_progress(actor, visit_id=state.visit.id).busy
+    if not is_busy and why_not_up_to_date(actor, state.visit.id) != state.lag:
+        st.rerun()  # The last one ended while this run was reading.
+    return is_busy
+
+
 def show_waiting(actor: Actor, state: VisitState) -> None:
     """Say why a visit has nothing to show yet, and rerun the page once it has."""
     visit_id = state.visit.id
-    is_busy = job_progress(actor, visit_id=visit_id).busy
+    is_busy = show_progress(actor, state)
     if is_busy or state.lag is Lag.IMPORT_UNFINISHED:
         rerun_when(lambda: has_results(visit_state(actor, visit_id)))
     if is_busy:
