@@ -39,17 +39,18 @@ class ScaleBar:
     @classmethod
     def for_picture(cls, width_px: float, um_per_px: float) -> Self:
         """Choose the longest round length that takes no more than a quarter of the width."""
-        length_um = _round_down(width_px * um_per_px / 4)
+        length_um = round_down(width_px * um_per_px / 4)
         label = f"{length_um / 1000:g} mm" if length_um >= 1000 else f"{length_um:g} µm"
         return cls(length_um / um_per_px, label)
 
     @classmethod
     def in_degrees(cls, width_px: float, px_per_deg: float) -> Self:
         """Choose a bar for an eye whose length, and so whose scale in µm, is not known."""
-        length_deg = _round_down(width_px / px_per_deg / 4)
+        length_deg = round_down(width_px / px_per_deg / 4)
         return cls(length_deg * px_per_deg, f"{length_deg:g}°")
 
 
-def _round_down(value: float) -> float:
+def round_down(value: float) -> float:
+    """Return the largest of 1, 2 or 5 times a power of ten that is not above a value."""
     decade = 10.0 ** np.floor(np.log10(value))
     return float(decade * max(step for step in (1, 2, 5) if step * decade <= value * (1 + 1e-9)))

@@ -129,6 +129,14 @@ def describe_z(z_score: float) -> str:
     """Put a z-score into words."""
     if np.isnan(z_score):
         return "no norm here"
-    shown = round(z_score, 1) + 0.0
-    side = "within" if abs(shown) <= NORMAL_LIMIT_Z else "below" if shown < 0 else "above"
-    return f"{side} the normal range (z {shown:+.1f})".replace("-", "\N{MINUS SIGN}")
+    side = "within" if not is_abnormal(z_score) else "below" if z_score < 0 else "above"
+    return f"{side} the normal range (z {format_z(z_score)})"
+
+
+def is_abnormal(z_score: float) -> bool:
+    """Tell whether a z-score, as it is printed, lies outside the normal range."""
+    return abs(round(z_score, 1)) > NORMAL_LIMIT_Z
+
+
+def format_z(z_score: float) -> str:
+    return f"{z_score:+z.1f}".replace("-", "\N{MINUS SIGN}")

@@ -16,7 +16,9 @@ from aocore.services.caches import clear_caches, erasable_cache
 from aocore.services.patients.subjects import note_identities_seen
 from aocore.services.visits.visit_state import VisitState, visit_state
 from aocore.store.database import Store
+from aocore.store.erasure import erase_row, finish_erasures
 from aocore.store.picture_tables import FundusPicture, PictureLandmark
+from aocore.store.swap import set_aside_by_recoveries
 from aocore.store.tables import Visit
 
 MOST_PICTURE_MB = 200
@@ -62,7 +64,13 @@ def remove_picture(actor: Actor, picture_id: int) -> None:
     """Remove a picture and its file for good. A fovea or regions that came from it stay."""
     _delete_picture(actor, picture_id)
     clear_caches()
-    actor.store.sweep()
+    finish_erasures(actor.store, wait=True)
+
+
+@runs(Permission.VIEW_IDENTITY)
+def removal_deletes_old_copies(actor: Actor) -> bool:
+    """Tell whether a recovery has set a copy of the store aside, which could hold the picture."""
+    return bool(set_aside_by_recoveries(actor.store.folder))
 
 
 @reads(Permission.VIEW_IDENTITY)
@@ -140,7 +148,9 @@ def _store_picture(call: Call, visit_id: int, data: bytes, kind: PictureKind) ->
 
 @writes(Permission.VIEW_IDENTITY, "removed a fundus picture")
 def _delete_picture(call: Call, picture_id: int) -> None:
-    call.db.delete(_editable(call, picture_id))
+    if removal_deletes_old_copies(call):
+        call.require(Permission.ERASE)
+    erase_row(call.db, _editable(call, picture_id))
 
 
 def _editable(call: Call, picture_id: int) -> FundusPicture:
