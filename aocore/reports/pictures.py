@@ -37,7 +37,10 @@ def montage_picture(overview: Overview, marks: Sequence[Mark]) -> dict[str, Any]
         "labels": [{"text": m.label, "at": place(m.label_xy)} for m in marks if m.label],
         "fovea": place(anatomy.fovea_xy) if anatomy else None,
         "sides": [
-            {"text": side.capitalize(), "towards": (side.direction * anatomy.axes).tolist()}
+            {
+                "text": side.capitalize(),
+                "towards": np.multiply(side.direction, anatomy.axes).tolist(),
+            }
             for side in Meridian
             if anatomy
         ],
