@@ -37,7 +37,9 @@ _FILE_CHANGES = {"os.rename", "os.remove", "os.rmdir", "shutil.copyfile", "sqlit
 _CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 _PROCESSES = multiprocessing.get_context("forkserver" if _CAN_FORK else "spawn")
 if _CAN_FORK:  # Each victim then starts with its imports done.
-    _PROCESSES.set_forkserver_preload(["benchmarks.upkeep_kills"])
+    _PROCESSES.set_forkserver_preload(
+        ["aocore.services.patients.records", "tests.fixtures.patients"]
+    )
 
 
 def add_named_patient(folder: Path, seed: int, names: tuple[str, str, str]) -> None:

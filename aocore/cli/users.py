@@ -15,10 +15,13 @@ app.add_typer(commands, name="users")
 def add(name: str, role: Annotated[Role, typer.Option()]) -> None:
     """Add an account, and ask for its password. The first must be an administrator."""
     from aocore.services.auth import access, accounts
-    from aocore.store.database import DATABASE_NAME, data_folder
+    from aocore.store.database import data_folder
+    from aocore.store.opening import NoStoreError, open_store
 
     folder = data_folder().resolve()
-    if not (folder / DATABASE_NAME).exists():
+    try:
+        open_store(create=False).close()
+    except NoStoreError:
         typer.echo(
             f"There is no aocore data in {folder}, so this starts a new, empty data folder. "
             "If aocore already runs here, as another system user or with another AOCORE_DATA, "

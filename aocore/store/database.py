@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 from platformdirs import user_data_path
 from sqlalchemy import URL, Column, create_engine, delete, event, insert, select
 from sqlalchemy.exc import DBAPIError
@@ -50,6 +50,21 @@ def data_folder() -> Path:
     return Path(os.environ.get("AOCORE_DATA") or user_data_path("aocore", appauthor=False))
 
 
+class _Lock(FileLock):
+    """A file lock that names the cause when its folder cannot be written to."""
+
+    def acquire(self, *arguments: Any, **options: Any) -> AcquireReturnProxy:
+        try:
+            return super().acquire(*arguments, **options)
+        except Timeout:
+            raise
+        except OSError as error:
+            folder = Path(self.lock_file).parent.parent
+            raise StoreError(
+                f"The data folder {folder} cannot be written to ({error.strerror})."
+            ) from None
+
+
 class Store:
     """One data folder. Threads may share it; each process opens its own."""
 
@@ -81,7 +96,7 @@ class Store:
     def lock(self, name: str) -> FileLock:
         """Return a lock between processes, which the system frees when its holder dies."""
         # The data folder keeps others out. This mode lets its owner use a lock that root made.
-        return FileLock(self.folder / "locks" / f"{name}.lock", mode=0o666, thread_local=False)
+        return _Lock(self.folder / "locks" / f"{name}.lock", mode=0o666, thread_local=False)
 
     @contextmanager
     def sole_writer(self) -> Iterator[None]:
@@ -94,11 +109,6 @@ class Store:
             held = self.lock("write").acquire(_LOCK_WAIT_S, _LOCK_POLL_S)
         except Timeout:
             raise StoreError(_BUSY) from None
-        except OSError as error:
-            raise StoreError(
-                f"The data folder {self.folder} cannot be written to ({error.strerror}), "
-                "so this was not saved."
-            ) from None
         with held:
             yield
 

@@ -106,3 +106,13 @@ def test_a_new_password_or_role_ends_earlier_logins(actor, store, admin):
     assert accounts.browser_actor(store, second, "").role is Role.GRADER
     accounts.set_role(actor, "FAKE grader", Role.RESEARCHER)
     assert accounts.browser_actor(store, second, "") is None
+
+
+def test_the_commands_say_when_they_are_on_the_wrong_data_folder(tmp_path, monkeypatch):
+    folder = tmp_path / "mistyped"
+    monkeypatch.setenv("AOCORE_DATA", str(folder))
+    listed = CliRunner().invoke(build_app(), ["users", "list"])
+    assert f"no aocore data in {folder}" in listed.output
+    given_up = CliRunner().invoke(build_app(), ["users", "add", "FAKE", "--role=administrator"], "")
+    assert f"no aocore data in {folder}, so this starts a new, empty" in given_up.output
+    assert not folder.exists()

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import sqlite3
 import stat
 from contextlib import closing
@@ -177,3 +178,11 @@ def test_a_files_folder_that_cannot_be_written_is_named(store):
     store.files.folder.write_bytes(b"")  # Unlike a mode, this stops root too.
     with pytest.raises(StoreError, match="files cannot be written to"), store.write():
         store.put_file(b"pixels")
+
+
+def test_a_data_folder_that_cannot_be_locked_is_named(actor, store):
+    shutil.rmtree(store.folder / "locks")
+    (store.folder / "locks").write_bytes(b"")
+    for change in (store.sweep, lambda: actor.record("did something")):
+        with pytest.raises(StoreError, match=r"The data folder .* cannot be written to"):
+            change()

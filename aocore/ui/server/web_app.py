@@ -33,7 +33,12 @@ _VIEWS = (
     "ui.cohort.factors_view",
     "ui.studies.grading_views",
 )
-_RARELY_USED = ("reports.visit", "restoration.lazareva", "restoration.forest", "restoration.alm")
+_RARELY_USED = (
+    "reports.visit_report",
+    "restoration.lazareva",
+    "restoration.forest",
+    "restoration.alm",
+)
 
 
 def middleware() -> list[Middleware]:
