@@ -98,11 +98,12 @@ with actions, st.container(horizontal=True, vertical_alignment="center"):
     if image.simulated:
         st.badge("Simulated image: not a real eye", color="orange")
 
-if image.id in uploaded and uploaded[image.id].notes:
-    st.info(escape(" ".join(uploaded[image.id].notes)))
-if image.kind == ImageKind.VESSELS:
-    st.info("This is a vessel shot, so a visit leaves it out. Overrule that under Advanced.")
-progress = job_progress(actor, image_id=image.id)
+with st.container():  # So that a notice does not move, and thereby close, the fold below.
+    if image.id in uploaded and uploaded[image.id].notes:
+        st.info(escape(" ".join(uploaded[image.id].notes)))
+    if image.kind == ImageKind.VESSELS:
+        st.info("This is a vessel shot, so a visit leaves it out. Overrule that under Advanced.")
+    progress = job_progress(actor, image_id=image.id)
 if progress.busy:
     st.stop()
 if is_pending and not pending_images(actor, [image.id]):

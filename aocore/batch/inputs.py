@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +11,9 @@ from aocore.io.folders import NO_IMAGES, LeftOut, files_in, sort_files
 from aocore.io.intake import ImageFile
 from aocore.io.metricks import METRICKS_FOLDER
 from aocore.io.names import ShotName, folder_patient, public_stem, shot_of
+from aocore.io.placements import Details, place_files
 from aocore.io.results import unique_names
+from aocore.io.sittings import NEXT_SHOT_GAP, group_sittings
 from aocore.io.sources import sha256_of
 
 Content = TypeVar("Content")
@@ -90,7 +93,20 @@ def what_differs(files: Iterable[Path | ImageFile]) -> str | None:
         return "more than one patient"
     if len({shot.eye for shot in shots.values() if shot}) > 1:
         return "both eyes"
+    if _are_in_patients_folders([file.absolute() for file in shots if isinstance(file, Path)]):
+        return "more than one patient, going by their folders and times"
     return None
+
+
+def _are_in_patients_folders(files: list[Path]) -> bool:
+    """Say whether shots that name nobody change folder after a pause, as for the next patient."""
+    placed, _ = place_files(files, None, Details())
+    sittings = group_sittings(placed, files)
+    return any(
+        sittings[first.name].folder_key != sittings[second.name].folder_key
+        and second.taken_at - first.taken_at > NEXT_SHOT_GAP
+        for first, second in pairwise(file for file in placed if file.name in sittings)
+    )
 
 
 def require_one_sitting(files: Sequence[Path | ImageFile]) -> None:

@@ -39,7 +39,7 @@ def test_an_upload_is_restored_graded_saved_and_in_the_cohort_after_a_restart(
         [{"name": name, "mimeType": "image/tiff", "buffer": data} for name, data in files.items()]
     )
     expect(page.get_by_text("field: The scale of this image is not known")).to_be_visible()
-    page.get_by_label("Scale (µm per pixel)", exact=True).fill("1.55")
+    page.get_by_label("Scale (µm per pixel)", exact=True).fill("1,55")
     page.keyboard.press("Enter")
     expect(page.get_by_text("1.55 µm per pixel, as given")).to_be_visible()
     expect(page.get_by_text("empty: The file is empty")).to_be_visible()

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from aocore.batch import analysing
 from aocore.batch.analysing import BatchOptions, analyse_files
+from aocore.batch.inputs import what_differs
 from aocore.cli import build_app
 from aocore.errors import InputError
 from aocore.io.images import png_bytes, read_picture, read_shape
@@ -203,6 +204,15 @@ def test_an_axial_length_is_one_eyes(tmp_path, other, cause):
         (tmp_path / f"{stem}.png").touch()
     with pytest.raises(InputError, match=f"{cause}.*subject sheet"):
         analyze(tmp_path, "--out", tmp_path / "out", "--axial-length", 23)
+
+
+def test_folders_and_a_pause_tell_apart_patients_who_are_not_named(tmp_path):
+    first, soon, later = (
+        tmp_path / folder / f"OD_2024013109{minute}00_X4.0T_Y0.0_Z30.0.png"
+        for folder, minute in (("P01", 30), ("P01 retakes", 32), ("P02", 42))
+    )
+    assert what_differs([first, soon]) is None
+    assert "more than one patient" in what_differs([first, later])
 
 
 def test_regions_are_measured_against_the_true_cones(tmp_path):

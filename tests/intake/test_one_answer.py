@@ -27,7 +27,7 @@ from tests.fixtures.patients import rows
 
 CROP_UM_PER_PX = 0.8
 FIGURES = ["um_per_px", "usable_share", "density_per_mm2", "density_per_deg2", "measured_share"]
-WORDS = ["scale_source", "kind", "verdict", "verdict_reason"]
+WORDS = ["scale_source", "kind", "verdict", "verdict_reason", "sha256"]
 WINDOWS = ["x_px", "y_px", "category", "density_per_mm2", "density_per_deg2", "spacing_um"]
 # Each file's kind, the source of its scale and its verdict, in the order that they are imported.
 EXPECTED = {

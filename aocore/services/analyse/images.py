@@ -33,6 +33,7 @@ class ImageFacts:
     um_per_px: float | None = None
     px_per_deg: float | None = None
     corner_xy: tuple[int, int] | None = None
+    source_sha256: str | None = None
     simulated: bool = False
     settings: AnalysisSettings = DEFAULT_SETTINGS
 
@@ -49,6 +50,7 @@ class ImageFacts:
             focus=shot.focus if shot else None,
             um_per_px=file.um_per_px,
             px_per_deg=file.px_per_deg,
+            source_sha256=file.sha256 if file.is_stack else None,
         )
 
     def columns(self) -> dict[str, Any]:

@@ -230,4 +230,6 @@ def image_result(actor: Actor, image_id: int) -> results.ImageResult:
     analyses.require_current(actor, image_id)
     image = images.load_original(actor, image_id)
     analysis = analyses.load_analysis(actor, image_id, image)
-    return results.ImageResult(image, analysis, ImageKind(row.kind), row.sha256)
+    return results.ImageResult(
+        image, analysis, ImageKind(row.kind), row.source_sha256 or row.sha256
+    )

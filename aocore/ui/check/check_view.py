@@ -6,6 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
+from aocore import palette
 from aocore.geometry import RTX1_FIELD_DEG, describe_fixation
 from aocore.io.kinds import NEAREST_VESSEL_FOCUS
 from aocore.kinds import ImageKind
@@ -41,13 +42,13 @@ def show_quality_map(actor: Actor, shot: JudgedShot) -> None:
         st.caption("Its picture shows when its analysis is done.")
         return
     image, windows = load_original(actor, shot.image.id), load_windows(actor, shot.image.id)
-    fills = [layer(windows, image.scale.window_px) for layer in (layers.quality, layers.cause)]
+    fills = [layer(windows, image.scale.window_px) for layer in (layers.cause, layers.quality)]
     picture = ViewerImage.of(image.pixels, image.scale.um_per_px, key=shot.image.sha256)
     viewer(
         [Pane(picture, layers=fills)],
         key=f"shot {shot.image.id}",
         height=_PANEL_PX,
-        show=("Quality",),
+        show=("Cause",),
     )
 
 
@@ -80,8 +81,10 @@ def _coverage_map(covered: Coverage, eye: str, aim: Aim | None) -> go.Figure:
     for status, (name, symbol) in _MARKS.items():
         if places := [target.retinal_deg for target, its in covered.items() if its is status]:
             x, y = np.transpose(places * to_page)
-            marker = {"color": status.colour, "symbol": symbol, "size": min(120 / reach, 20)}
-            marker["line"] = {"color": status.colour, "width": 2}
+            # The map's own colour for what is not imaged is too pale for an outline.
+            colour = palette.GREY if status is WindowStatus.NOT_IMAGED else status.colour
+            marker = {"color": colour, "symbol": symbol, "size": min(120 / reach, 20)}
+            marker["line"] = {"color": colour, "width": 2}
             figure.add_scatter(x=x, y=y, mode="markers", name=name, marker=marker)
     x, y = (np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]) * to_page * (reach - 0.8)).T
     figure.add_scatter(x=x, y=y, text=list("+TNSI"), mode="text", showlegend=False)
