@@ -8,12 +8,12 @@ from aocore.studies.reference import Basis
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.widgets import link_to
 from aocore.ui.studies.grading_pad import grading_pad
-from aocore.ui.studies.study_widgets import choose_study
+from aocore.ui.studies.study_widgets import choose_unmasked_study
 from aocore.wording import counted
 
 actor = current_actor()
 st.title("Adjudicate")
-study_id = choose_study(actor)
+study_id = choose_unmasked_study(actor)
 st.caption(
     "Discuss each window on which the graders differ, the most experienced speaking last, and "
     "press the category you settle on. It becomes the reference; their own grades stay as given."

@@ -9,12 +9,12 @@ from aocore.ui.common.session import current_actor
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import download, link_to
 from aocore.ui.studies import grading_views as views
-from aocore.ui.studies.study_widgets import choose_study
+from aocore.ui.studies.study_widgets import choose_unmasked_study
 from aocore.wording import counted
 
 actor = current_actor()
 st.title("Agreement")
-study_id = choose_study(actor)
+study_id = choose_unmasked_study(actor)
 try:
     agreement = study_agreement(actor, study_id)
 except InputError as too_early:

@@ -8,7 +8,9 @@ import pandas as pd
 from aocore.cohort.odds import OddsRatios, fit_odds_ratios
 from aocore.cohort.terms import NoEstimateError, leave_out
 from aocore.quality.categories import Category
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
+
+# Nearer the fovea, healthy cones are too fine for the camera, however good the image.
+FOVEAL_RADIUS_DEG = 2.0
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,11 @@ def study_factors(
     windows: pd.DataFrame,
     factors: Sequence[ModelFactor],
     healthy_groups: Collection[str],
-    nearest_deg: float = UNRESOLVED_RADIUS_DEG,
+    nearest_deg: float = FOVEAL_RADIUS_DEG,
 ) -> FactorStudy:
     healthy = windows.group.isin(healthy_groups).astype(float).where(windows.group.notna())
     table = windows.assign(healthy=healthy, poor=windows.category == Category.UNRESOLVED)
-    table = table[["subject", "poor", "category", *(factor.column for factor in FACTORS)]]
+    table = table[["subject", "poor", "category", *{ECCENTRICITY.column, *(f.column for f in factors)}]]
     exclusions = {
         "Category 1 (truncated)": table.category == Category.TRUNCATED,
         f"Nearer the fovea than {nearest_deg:g}°": table.eccentricity_deg < nearest_deg,
@@ -85,7 +87,7 @@ def study_factors(
 
 
 def explain_odds(factors: Sequence[ModelFactor], fit: OddsRatios) -> pd.DataFrame:
-    """The fit without its intercept, with each factor's label and one plain sentence."""
+    """Return the fit without its intercept, with each factor's label and one plain sentence."""
     terms = fit.terms.iloc[1:].reset_index(drop=True)
     return terms.assign(
         term=[factor.label for factor in factors],

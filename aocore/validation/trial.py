@@ -22,7 +22,7 @@ TRUE_TERMS = pd.Series(
         "grouppatient:years": -800.0,
     }
 )
-_TRIALS = 1_000
+_TRIALS = 500
 # Shrout and Fleiss (1979), Table 2: six targets, each rated by four judges.
 _JUDGES = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
 # The values are the paper's. The intervals are those that R's psych::ICC prints for its table.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sqlalchemy import select, update
 
-from aocore.cohort.selection import Selection
+from aocore.io.spreadsheets import csv_bytes
 from aocore.services.cohort.cohort_tables import (
     HUMAN_REFERENCE,
     grade_sources,
@@ -60,37 +60,44 @@ def change(store, table, *where, **values):
         db.execute(update(table).where(*where).values(**values))
 
 
+def windows_of(actor, source=None, *columns):
+    visits, _ = visits_for_statistics(actor)
+    return graded_windows(actor, visits, source or grade_sources(visits)[0], columns)
+
+
 def test_two_models_are_never_pooled(actor):
-    change(
-        actor.store, ProtocolWindow, ProtocolWindow.visit_id == 4, model="ours", model_sha256="1"
-    )
-    sizes = {s.label: len(graded_windows(actor, s, Selection())) for s in grade_sources(actor)}
-    assert sizes == {
-        "Model grades (simulated rows)": 3 * 205,
-        "Model grades (ours)": 205,
+    change(actor.store, StoredAnalysis, StoredAnalysis.image_id > 60, model="ours")
+    sources = grade_sources(visits_for_statistics(actor)[0])
+    assert {source.label: len(windows_of(actor, source)) for source in sources} == {
+        "Model grades: simulated rows (00000000)": 3 * 205,
+        "Model grades: ours (00000000)": 205,
         "Human reference grades": 0,
     }
 
 
-def test_an_overruling_stays_out_of_the_model_s_grades(actor):
-    poor = ProtocolWindow.category == 2
-    change(actor.store, ProtocolWindow, poor, overruled_category=3, density_per_mm2=1.0)
-    windows = graded_windows(actor, grade_sources(actor)[0], Selection(), ["density_per_mm2"])
+def test_the_model_s_grades_are_the_stored_ones_whatever_a_clinician_overrules(actor):
+    change(actor.store, ProtocolWindow, ProtocolWindow.category == 2, overruled_category=3)
+    change(actor.store, ProtocolWindow, ProtocolWindow.id == 7, lape=None)
+    columns = ["visit_id", "subject", "category", "meridian", "lape", "age"]
+    windows = windows_of(actor, None, *columns[3:])[columns]
     assert (windows.category == 2).any()
-    assert windows.density_per_mm2.min() > 1
+    assert csv_bytes(windows, decimals=6) == csv_bytes(
+        export_tables(actor)["windows"][columns], decimals=6
+    )
 
 
-def test_the_reference_holds_settled_windows_with_the_densities_of_their_own_pixels(actor, study):
+def test_the_reference_holds_settled_windows_with_the_measures_of_their_own_pixels(actor, study):
     def reference():
-        return graded_windows(actor, HUMAN_REFERENCE, Selection(), ["density_per_mm2", "cause"])
+        return windows_of(actor, HUMAN_REFERENCE, "contrast_before")
 
     assert reference().category.tolist() == [2, 3]
-    assert reference().density_per_mm2.notna().tolist() == [False, True]
-    assert export_tables(actor)["windows"].reference_category.dropna().tolist() == [2, 3]
+    assert reference().contrast_before.notna().all()
+    exported = export_tables(actor)["windows"]
+    assert exported.reference_category.dropna().tolist() == [2, 3]
 
     change(actor.store, ProtocolWindow, top_px=ProtocolWindow.top_px + 9)
     assert reference().category.tolist() == [2, 3]
-    assert reference().density_per_mm2.isna().all()
+    assert reference().contrast_before.isna().all()
 
 
 def test_exported_grades_hide_the_graders_and_give_their_agreement(actor, study):
@@ -109,4 +116,4 @@ def test_statistics_set_aside_what_would_mislead(actor):
     visits, set_aside = visits_for_statistics(actor)
     assert visits.visit_id.tolist() == [4]
     assert set_aside.rows.tolist() == [1, 1, 1]
-    assert set(graded_windows(actor, grade_sources(actor)[0], Selection()).visit_id) == {4}
+    assert set(windows_of(actor).visit_id) == {4}

@@ -45,7 +45,7 @@ def test_categories_count_ungrouped_subjects_too(windows):
 
 
 def test_kruskal_wallis_follows_its_formula(windows):
-    tests = descriptives.lape_differences(windows).set_index("group")
+    tests = descriptives.lape_test_of_the_paper(windows).set_index("group")
     h = 12 / (6 * 7) * (1**2 / 1 + 5**2 / 2 + 15**2 / 3) - 3 * 7
     assert tests.loc["Control"].tolist() == pytest.approx([h, np.exp(-h / 2)])
     assert "No group" not in tests.index
@@ -58,9 +58,23 @@ def test_poor_share_leaves_truncated_windows_out(windows):
     assert shares.tolist() == pytest.approx([1 / 3, 1 / 2, 1])
 
 
-def test_density_stands_beside_the_windows_that_gave_none(windows):
-    control, ungrouped = descriptives.by_eccentricity(windows, "density").itertuples()
+def test_lape_s_p_counts_subjects_and_not_their_windows():
+    subjects = pd.DataFrame({"subject": range(6), "group": "Control"})
+    once = pd.concat(
+        [
+            subjects.assign(category=2, lape=30.0),
+            subjects.assign(category=3, lape=31.0 + subjects.subject),
+        ]
+    )
+    for windows in (once, pd.concat([once] * 50)):
+        [test] = descriptives.lape_steps(windows).itertuples()
+        assert (test.from_category, test.subjects, test.mean_step) == (2, 6, 3.5)
+        assert test.p == pytest.approx(2 / 2**6)  # All six steps have the same sign.
+
+
+def test_a_mean_by_eccentricity_weighs_each_subject_once(windows):
+    table = descriptives.by_eccentricity(windows.rename(columns={"density": "value"}))
+    control, ungrouped = table.itertuples()
     assert (control.mean, control.subjects) == (16_000, 2)
-    assert (control.windows, control.measured, control.sharp_no_cones) == (5, 3, 1)
+    assert control.ci_high == pytest.approx(16_000 + 12.706 * 5_000, rel=1e-4)
     assert np.isnan(ungrouped.mean)
-    assert ungrouped.sharp_no_cones == 1

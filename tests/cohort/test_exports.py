@@ -7,46 +7,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import load_workbook
-from PIL import Image, PngImagePlugin
 from typer.testing import CliRunner
 
 from aocore.cli import build_app
 from aocore.cohort.codebook import TABLES
 from aocore.cohort.selection import Selection
-from aocore.io.placements import Details
+from aocore.errors import InputError
+from aocore.quality.model import shipped_model
 from aocore.services.cohort.cohort_tables import unsettled_windows
 from aocore.services.cohort.exports import export_tables
-from aocore.services.intake.import_request import ImportRequest, folder_files
+from aocore.services.intake.import_request import ImportRequest
 from aocore.services.intake.importing import run_import
-from aocore.services.jobs.workers import drain
 from aocore.services.patients.subjects import set_factors
-from aocore.simulation.samples import simulated_tile
-from aocore.studies.reference import Basis
 from benchmarks.large_store import fill_store
 from tests.fixtures.grading import add_visits, grade_all, start_study
 
 PLANTED = ("FAKELAST", "Fakefirst", "ZQ7731", "19570313", "1957-03", "20240131", "2024-0", "OD_")
-
-
-@pytest.fixture
-def imported(actor, tmp_path):
-    """Two visits of a patient who is named in folders, files, metadata and the subject sheet."""
-    folder = tmp_path / "camera" / "FAKELAST_Fakefirst_19570313_F"
-    folder.mkdir(parents=True)
-    metadata = PngImagePlugin.PngInfo()
-    metadata.add_text("Patient", "FAKELAST Fakefirst ZQ7731 1957-03-13")
-    for seed, day in enumerate(("20240131", "20240301")):
-        pixels = simulated_tile(np.random.default_rng(seed), (-4, 0), size_px=260).pixels
-        name = f"OD_{day}093000_X4.0T_Y0.0_Z30.0_FAKELAST_Fakefirst_ZQ7731.png"
-        Image.fromarray(pixels).save(folder / name, pnginfo=metadata)
-    sheet = tmp_path / "FAKELAST.csv"
-    sheet.write_text(
-        "patient_id,name,born,eye,visit_date,group,axial_length_mm,spherical_equivalent_d\n"
-        "ZQ7731,FAKELAST Fakefirst,1957-03-13,OD,2024-01-31,=1+1,23.5,-2.25\n"
-    )
-    files = folder_files(actor, folder.parent)
-    run_import(actor, ImportRequest(files, Details(um_per_px=0.7726), None, sheet))
-    drain(actor.store, workers=0)
 
 
 def export(out, *options):
@@ -58,7 +34,10 @@ def test_an_export_names_nobody_and_holds_no_formula(imported, tmp_path):
     out = tmp_path / "out"
     export(out)
     export(out, "--excel")
-    texts = [path.name + path.read_text(encoding="utf-8") for path in out.glob("*.csv")]
+    texts = [
+        path.name + path.read_text(encoding="utf-8")
+        for path in [*out.glob("*.csv"), out / "methods.txt"]
+    ]
     with zipfile.ZipFile(out / "cohort.xlsx") as book:
         texts += [book.read(part).decode() for part in book.namelist()]
     assert [word for word in PLANTED if word.lower() in "".join(texts).lower()] == []
@@ -96,6 +75,53 @@ def test_every_empty_density_has_a_reason_and_every_result_a_provenance(imported
     assert set(outdated["windows"].visit_id) == {2}
 
 
+def test_the_methods_paragraph_follows_what_was_run(imported, actor):
+    methods = " ".join(export_tables(actor, Selection(eyes=("OD",)))["methods"].text)
+    assert "2 visits (1 eye of 1 subject; 2 images)" in methods
+    assert "The selection was: eye OD." in methods
+    assert shipped_model().sha256[:8] in methods
+    assert "Sampson DM" in methods
+    assert "Lazareva" not in methods  # Its forest restored none of these.
+
+
+def test_a_redcap_sheet_joins_again_once_its_columns_are_marked(imported, actor, tmp_path):
+    sheet = tmp_path / "redcap.csv"
+    sheet.write_text(
+        "record_id,redcap_event_name,patient_id,visit_date,dose_mg,notes,Status\n"
+        "007,baseline_arm_1,ZQ7731,2024-01-31,2.5,phoned FAKELAST,enrolled\n"
+        "007,month_1_arm_1,ZQ7731,2024-03-01,5,,left\n"
+    )
+    run_import(actor, ImportRequest(subject_sheet=sheet))
+    out = tmp_path / "out"
+    assert "Held back until marked as free of identity: record_id" in export(out).stderr
+    assert "arm_1" not in "".join(path.read_text(encoding="utf-8") for path in out.glob("*.csv"))
+
+    free = ["record_id", "redcap_event_name", "dose_mg", "status"]
+    result = export(out, *(f"--free-of-identity={name}" for name in free))
+    assert "free of identity: notes." in result.stderr
+    theirs = pd.read_csv(sheet, dtype={"record_id": str})
+    codebook = pd.read_csv(out / "codebook.csv")
+    for name in ("visits", "regions", "windows"):
+        ours = pd.read_csv(out / f"{name}.csv", dtype={"record_id": str})
+        assert ours.columns.tolist() == codebook.query("table == @name").column.tolist()
+        joined = ours.merge(theirs, on=free[:2], validate="many_to_one")
+        assert len(joined) == len(ours) > 0
+        assert "notes" not in ours
+    visits = pd.read_csv(out / "visits.csv")
+    assert visits[["dose_mg", "study_Status"]].to_numpy().tolist() == [
+        [2.5, "enrolled"],
+        [5, "left"],
+    ]
+    assert "a patient's name in 1 value" in export(out, "--free-of-identity=notes").stderr
+
+
+def test_an_export_never_overwrites_a_person_s_file(store, tmp_path):
+    (tmp_path / "subjects.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"subjects\.csv"):
+        export(tmp_path)
+    assert (tmp_path / "subjects.csv").read_text() == "mine"
+
+
 def test_an_empty_store_exports_headers_that_the_codebook_explains(store, tmp_path):
     export(tmp_path)
     codebook = pd.read_csv(tmp_path / "codebook.csv")
@@ -122,5 +148,5 @@ def test_a_masked_grader_on_the_staff_gets_no_grades_of_that_study(actor):
     grade_all(colleague, study_id, lambda _: 3)
     assert export_tables(actor)["grades"].empty
     assert len(export_tables(colleague)["grades"]) == 4
-    assert unsettled_windows(actor, [1]) == {}
-    assert unsettled_windows(colleague, [1]) == {Basis.WAITING: 4}
+    assert unsettled_windows(actor, [1]) == 0
+    assert unsettled_windows(colleague, [1]) == 4

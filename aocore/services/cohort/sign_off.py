@@ -6,7 +6,7 @@ from aocore import __version__
 from aocore.errors import InputError
 from aocore.services.analyse.analyses import active_model, reanalyse
 from aocore.services.auth.access import Call, Permission, reads, writes
-from aocore.store import cohort_queries
+from aocore.store.freshness import visit_lag
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.tables import Image, StoredAnalysis, Visit
 
@@ -41,8 +41,8 @@ def obstacle_to_signing_off(call: Call, visit_id: int) -> str | None:
         return f"This visit has already been signed off by {sign_off.signed_by}."
     if visit.subject_id is None:
         return "Assign this sitting to a subject before signing it off."
-    if cohort_queries.is_pending(call.db, visit_id):
-        return "This visit is still being analysed. Sign it off when its results are complete."
+    if lag := visit_lag(call.db, visit_id):
+        return f"This visit can be signed off once it is up to date. {lag}"
     analysed = select(Image.id).join(StoredAnalysis).where(Image.visit_id == visit_id)
     if not call.db.scalar(select(analysed.exists())):
         return "This visit has no results to sign off."

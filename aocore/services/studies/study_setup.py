@@ -115,6 +115,13 @@ def list_studies(call: Call) -> dict[int, str]:
 
 
 @reads(Permission.VIEW_RESULTS)
+def is_masked(call: Call, study_id: int | None = None) -> bool:
+    """Say whether this person is a masked grader in this study or, without one, in any."""
+    masked = masking.masked_studies(call)
+    return bool(masked) if study_id is None else study_id in masked
+
+
+@reads(Permission.VIEW_RESULTS)
 def study_status(call: Call, study_id: int) -> StudyStatus:
     counts = (
         func.count(GradingAssignment.category).label("done"),
@@ -127,7 +134,7 @@ def study_status(call: Call, study_id: int) -> StudyStatus:
         .group_by(Panelist.id)
     )
     bases = None
-    if study_id not in masking.masked_studies(call):
+    if not is_masked(call, study_id):
         bases = masking.reference_status(call, study_id).basis.value_counts().to_dict()
     return StudyStatus(
         study=call.get(Study, study_id),

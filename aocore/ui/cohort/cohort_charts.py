@@ -16,7 +16,7 @@ from aocore.visit.protocol import Meridian
 
 Colours = dict[str, str]
 # Plotly reads tags in text, and knows no entity for a quote.
-_escape = partial(html.escape, quote=False)
+plain_text = partial(html.escape, quote=False)
 _POOR_AXIS = {"title": "Category 2, of categories 2 and 3", "tickformat": ".0%", "range": (0, 1.02)}
 _RATIO_TICKS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000)
 
@@ -29,7 +29,7 @@ def categories_chart(table: pd.DataFrame) -> go.Figure:
     bars = [
         go.Bar(
             name=f"{category}: {Category(category).label}",
-            y=rows.group.map(_escape),
+            y=rows.group.astype("str").map(plain_text),
             x=rows.share,
             customdata=rows.windows,
             texttemplate="%{x:.0%}",
@@ -58,7 +58,7 @@ def lape_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
             upperfence=rows.maximum,
             **style,
         )
-        for rows, style in _by_group(table, colours)
+        for rows, style in by_group(table, colours)
     ]
     return go.Figure(boxes).update_layout(
         boxmode="group",
@@ -68,17 +68,17 @@ def lape_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
 
 
 def location_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
-    """The horizontal and the vertical meridian side by side, each through the fovea."""
+    """Draw the horizontal and the vertical meridian side by side, each through the fovea."""
     figure = go.Figure(layout={"yaxis": _POOR_AXIS})
     panels = (
         ("", Meridian.NASAL, Meridian.TEMPORAL, (0, 0.48)),
         ("2", Meridian.INFERIOR, Meridian.SUPERIOR, (0.52, 1)),
     )
     for axis, left, right, domain in panels:
-        side = table.meridian.map({left.value: -1, right.value: 1})
+        side = table.meridian.astype("str").map({left.value: -1, right.value: 1})
         degrees = table.eccentricity_deg * side.where(table.eccentricity_deg > 0, 0)
         placed = table.assign(degrees=degrees).dropna(subset="degrees").sort_values("degrees")
-        for rows, style in _by_group(placed, colours):
+        for rows, style in by_group(placed, colours):
             figure.add_scatter(
                 x=rows.degrees,
                 y=rows.poor_share,
@@ -112,7 +112,7 @@ def subjects_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
             marker_line_width=0,
             **style,
         )
-        for rows, style in _by_group(ranked, colours)
+        for rows, style in by_group(ranked, colours)
     ]
     return go.Figure(bars).update_layout(
         xaxis={"title": "Subjects, ranked within their group", "tickvals": []},
@@ -122,24 +122,35 @@ def subjects_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
 
 def eccentricity_chart(table: pd.DataFrame, label: str, colours: Colours) -> go.Figure:
     # Groups are set a little apart, so that their error bars do not hide one another.
-    rank = table.group.rank(method="dense")
+    rank = table.group.astype("str").rank(method="dense")
     dodged = table.assign(x=table.eccentricity_deg + 0.08 * (rank - (rank.max() + 1) / 2))
     lines = [
         go.Scatter(
             x=rows.x,
             y=rows["mean"],
-            error_y={"array": rows.sd, "thickness": 1, "width": 2},
-            customdata=rows[["subjects", "measured", "windows", "sharp_no_cones"]],
-            hovertemplate="%{y:,.3~r} in %{customdata[0]} subjects<br>%{customdata[1]:,} of "
-            "%{customdata[2]:,} windows measured<br>%{customdata[3]:,} sharp, but no cones seen",
+            error_y={"array": rows.ci_high - rows["mean"], "thickness": 1, "width": 2},
+            customdata=rows[["subjects"]],
+            hovertemplate="%{y:,.3~r}; subjects: %{customdata[0]}",
             mode="lines+markers",
             **style,
         )
-        for rows, style in _by_group(dodged, colours)
+        for rows, style in by_group(dodged, colours)
     ]
     return go.Figure(lines).update_layout(
         xaxis={"title": "Degrees from the fovea", "dtick": 1},
         yaxis={"title": label, "rangemode": "tozero"},
+    )
+
+
+def shares_chart(table: pd.DataFrame, share: str, title: str, colours: Colours) -> go.Figure:
+    """Draw one of the shares of the area by eccentricity."""
+    bars = [
+        go.Bar(x=rows.eccentricity_deg, y=rows[share], hovertemplate="%{y:.0%}", **style)
+        for rows, style in by_group(table, colours)
+    ]
+    return go.Figure(bars).update_layout(
+        xaxis={"title": "Degrees from the fovea", "dtick": 1},
+        yaxis={"title": title, "tickformat": ".0%", "range": (0, 1.02)},
     )
 
 
@@ -182,10 +193,10 @@ def forest_plot(terms: pd.DataFrame) -> go.Figure:
     ).update_layout(yaxis2={"overlaying": "y", "visible": False, "range": (0, 1)})
 
 
-def _by_group(
+def by_group(
     table: pd.DataFrame, colours: Colours
 ) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
-    """Each group's rows and its trace's style."""
+    """Yield each group's rows and its trace's style."""
     for group, colour in colours.items():
         if len(rows := table[table.group == group]):
-            yield rows, {"name": _escape(group), "legendgroup": group, "marker_color": colour}
+            yield rows, {"name": plain_text(group), "legendgroup": group, "marker_color": colour}

@@ -5,7 +5,8 @@ import streamlit as st
 
 from aocore.cohort.codebook import codebook
 from aocore.cohort.factors import FACTORS
-from aocore.services.cohort.exports import VISITS_WITH_WINDOWS_SHOWN
+from aocore.ui.common.text import escape
+from aocore.wording import counted, listed
 
 _HEADINGS = {
     "visit_id": "Visit",
@@ -19,24 +20,44 @@ _HEADINGS = {
     "measurable_windows": "Measurable",
     "sharp_no_cone_windows": "Sharp, no cones",
     "lape": "LAPE",
+    "overall_density_per_mm2": "Overall cones/mm²",
+    "density_low_per_mm2": "95% from",
+    "density_high_per_mm2": "95% to",
+    "spacing_um": "Spacing (µm)",
+    "area_mm2": "Area (mm²)",
+    "measured_share": "Measured",
+    "no_cones_share": "No cones seen",
+    "not_judged_share": "Not judged",
+    "ci_low": "95% from",
+    "ci_high": "95% to",
     **{factor.column: factor.label for factor in FACTORS},
 }
-_FORMATS = {"usable_share": "percent", "density_per_mm2": "%,.0f", "density_per_deg2": "%,.0f"}
+_SHARES = ("usable_share", "measured_share", "no_cones_share", "not_judged_share", "change")
+_FORMATS = {
+    **dict.fromkeys(_SHARES, "percent"),
+    **{column: "%,.0f" for column in codebook().column if "density" in column},
+    "spacing_um": "%.2f",
+}
 # What a reader looks for first. The other columns follow in the order of the export.
 _FIRST = (
-    *("subject", "eye", "days_since_first_visit", "group", "age", "temporal_deg", "superior_deg"),
-    *("locus", "position", "grader", "category", "cause", "usable_share", "density_per_mm2"),
+    *("subject", "eye", "days_since_first_visit", "group", "age"),
+    *("region", "measure", "locus", "position", "grader", "category", "status", "usable_share"),
+    *("density_per_mm2", "density_low_per_mm2", "density_high_per_mm2", "spacing_um"),
+    *("overall_density_per_mm2", "measured_share", "no_cones_share", "not_judged_share"),
     *("density_per_deg2", "windows", "measurable_windows", "sharp_no_cone_windows"),
+    *("temporal_deg", "superior_deg", "change_per_year", "ci_low", "ci_high", "signed_off", "model"),
 )
 _WHERE_FROM = {
+    "regions": "Regions come from a visit's montage. A lone image is under Images.",
+    "progression": "A rate of change needs an eye with several visits.",
     "windows": "Protocol windows come from a visit's montage. A lone image is under Images.",
     "grades": "Human grades come from a grading study.",
 }
 
 
-def show_cohort_table(name: str, table: pd.DataFrame, visit_count: int) -> None:
+def show_cohort_table(name: str, table: pd.DataFrame, is_whole: bool, visits: pd.DataFrame) -> None:
     if table.empty:
-        st.info(f"No {name} match these filters. {_WHERE_FROM.get(name, '')}")
+        st.info(f"No rows match these filters. {_WHERE_FROM.get(name, '')}")
         return
     meanings = codebook().query("table == @name").set_index("column").meaning
     config = {}
@@ -48,17 +69,20 @@ def show_cohort_table(name: str, table: pd.DataFrame, visit_count: int) -> None:
             else st.column_config.Column(heading, help=meaning, pinned=column == "subject")
         )
     st.dataframe(
-        table.round({"usable_share": 2}),
+        table.round(dict.fromkeys(_SHARES, 2)),
         hide_index=True,
-        height=min(440, 35 * len(table) + 45),
+        height=min(400, 35 * len(table) + 45),
         column_order=[column for column in dict.fromkeys([*_FIRST, *table]) if column in table],
         column_config=config,
         placeholder="",
     )
-    is_cut = name == "windows" and visit_count > VISITS_WITH_WINDOWS_SHOWN
-    shown = f", from the first {VISITS_WITH_WINDOWS_SHOWN} visits; a download has all" * is_cut
-    simulated = f" Simulated: {table.simulated.sum():,}." if table.simulated.any() else ""
-    st.caption(
-        f"Rows: {len(table):,}{shown}. Subjects: {table.subject.nunique():,}.{simulated} "
-        "Downloads hold no names, patient IDs, file names or calendar dates."
-    )
+    rows = counted(len(table), "row")
+    notes = [
+        f"{rows} of {counted(table.subject.nunique(), 'subject')}."
+        if is_whole
+        else f"The first {rows}; a download has all.",
+        "Holds simulated data." if table.simulated.any() else "",
+        f"Model: {escape(listed(models))}." if (models := visits.model.dropna().unique().tolist()) else "",
+        "Downloads hold no names, patient IDs, file names or calendar dates.",
+    ]
+    st.caption(" ".join(filter(None, notes)))

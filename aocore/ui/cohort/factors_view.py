@@ -3,85 +3,114 @@
 import pandas as pd
 import streamlit as st
 
-from aocore.cohort.factors import FACTORS, HEALTHY, FactorStudy, explain_odds, study_factors
+from aocore.cohort.factors import (
+    ECCENTRICITY,
+    FACTORS,
+    FOVEAL_RADIUS_DEG,
+    HEALTHY,
+    ModelFactor,
+    explain_odds,
+    study_factors,
+)
 from aocore.cohort.odds import OddsRatios
-from aocore.quality.windows import UNRESOLVED_RADIUS_DEG
 from aocore.services.cohort.cohort_tables import HUMAN_REFERENCE
+from aocore.ui.cohort.chosen_cohort import describe_left_out, p_value
 from aocore.ui.cohort.cohort_charts import forest_plot
 from aocore.ui.cohort.cohort_filters import kept
-from aocore.ui.cohort.statistics_views import Cohort, p_value
+from aocore.ui.cohort.quality_views import GradedCohort
 from aocore.ui.common.charts import show_figure
 from aocore.ui.common.text import escape
+from aocore.wording import counted
 
 _PLAINLY_HEALTHY = {"healthy", "control", "controls", "healthy control", "healthy controls"}
 
 
-def show_factors(cohort: Cohort) -> None:
-    windows = cohort.windows()
-    groups = sorted(cohort.visits.group.dropna().unique())
+def is_plainly_healthy(group: str) -> bool:
+    return group.casefold() in _PLAINLY_HEALTHY
+
+
+def show_factors(graded: GradedCohort) -> None:
+    cohort = graded.cohort
     results, choices = st.columns([5, 2], gap="medium")
     with choices:
-        healthy = st.multiselect(
-            "Groups that count as healthy",
-            groups,
-            [group for group in groups if group.casefold() in _PLAINLY_HEALTHY],
-            **kept("healthy groups"),
-        )
-        varying = [f for f in FACTORS if f is HEALTHY or windows[f.column].nunique() > 1]
-        chosen = st.pills(
-            "Factors",
-            FACTORS,
-            selection_mode="multi",
-            wrap=True,
-            default=varying,
-            format_func=lambda f: f.name,
-        )
-        foveal = st.checkbox(f"Include loci within {UNRESOLVED_RADIUS_DEG:g}° of the fovea")
-        if HEALTHY in chosen and not healthy:
-            st.info("Say which groups are healthy, to compare them with the others.")
-    factors = [f for f in FACTORS if f in chosen and (healthy or f is not HEALTHY)]
+        factors, healthy, nearest_deg = _ask(cohort.visits)
     if not factors:
         results.info("Choose at least one factor.")
         return
-    study = study_factors(windows, factors, healthy, 0 if foveal else UNRESOLVED_RADIUS_DEG)
-    with choices:
-        _show_what_went_in(study)
+    with results:
+        windows = graded.windows(ECCENTRICITY.column, *(f.column for f in factors if f is not HEALTHY))
+    study = study_factors(windows, factors, healthy, nearest_deg)
+    counts = f"{counted(study.windows, 'window')} of {counted(study.subjects, 'subject')}"
+    choices.markdown(f"**In the model:** {counts}.")
+    choices.caption(describe_left_out(study.left_out, "window"))
     if study.fit is None:
         results.warning(f"**No estimate.** {escape(study.refusal)}")
         return
     terms = explain_odds(factors, study.fit)
+    healthy_groups = ", ".join(healthy) if HEALTHY in factors else ""
     with results:
-        note = f"{cohort.source.label}; {study.windows:,} windows of {study.subjects:,} subjects."
-        if HEALTHY in factors:
-            note += f" Healthy: {', '.join(healthy)}."
+        note = f"{graded.source.label}.\n{counts}."
+        note += f" Healthy: {healthy_groups}." if healthy_groups else ""
         show_figure(forest_plot(terms), "What goes with a poor window", note, height=400)
         if study.fit.caution:
             st.warning(study.fit.caution)
-    _show_odds(cohort, terms, study.fit)
+    _show_odds(graded, terms, study.fit)
+    table = terms.assign(
+        subjects=study.subjects,
+        windows=study.windows,
+        healthy_groups=healthy_groups,
+        nearest_deg=nearest_deg,
+        grades=graded.source.label,
+    )
+    cohort.download("odds ratios", table, windows, by_place=True)
+    statistics = (
+        f"The odds of category 2 against 3 ({graded.source.label.lower()}) were fitted to {counts}"
+        f"{f', from {nearest_deg:g}° outwards,' if nearest_deg else ''} by logistic regression on "
+        f"{', '.join(factor.name.lower() for factor in factors)}, with a random intercept for each "
+        "subject. The fit was by adaptive Gauss-Hermite quadrature, with 95% Wald intervals."
+    )
+    cohort.methods(windows, statistics, by_place=True)
 
 
-def _show_what_went_in(study: FactorStudy) -> None:
-    lines = [
-        f"- {escape(row.reason)}: {row.rows:,} windows"
-        + (f", and with them {row.subjects:,} of the subjects" if row.subjects else "")
-        for row in study.left_out.itertuples()
-    ]
-    st.markdown(f"**In the model:** {study.windows:,} windows of {study.subjects:,} subjects.")
-    st.caption("\n".join(["Left out:", *lines]) if lines else "None was left out.")
+def _ask(visits: pd.DataFrame) -> tuple[list[ModelFactor], list[str], float]:
+    """Return the factors, the groups that count as healthy, and the least eccentricity."""
+    groups = sorted(visits.group.dropna().unique())
+    healthy = st.multiselect(
+        "Groups that count as healthy",
+        groups,
+        list(filter(is_plainly_healthy, groups)),
+        **kept("healthy groups"),
+    )
+    varying = [f for f in FACTORS if f in (HEALTHY, ECCENTRICITY) or visits[f.column].nunique() > 1]
+    names = st.pills(
+        "Factors",
+        [factor.name for factor in FACTORS],
+        selection_mode="multi",
+        wrap=True,
+        default=[factor.name for factor in varying],
+        **kept("factors"),
+    )
+    foveal = st.checkbox(
+        f"Include places within {FOVEAL_RADIUS_DEG:g}° of the fovea", **kept("foveal")
+    )
+    if HEALTHY.name in names and not healthy:
+        st.info("Say which groups are healthy, to compare them with the others.")
+    factors = [f for f in FACTORS if f.name in names and (healthy or f is not HEALTHY)]
+    return factors, healthy, 0 if foveal else FOVEAL_RADIUS_DEG
 
 
-def _show_odds(cohort: Cohort, terms: pd.DataFrame, fit: OddsRatios) -> None:
+def _show_odds(graded: GradedCohort, terms: pd.DataFrame, fit: OddsRatios) -> None:
     shown = {
         "Factor": terms.term,
         "Odds ratio": terms.odds_ratio.map("{:.3f}".format),
         "95% interval": [f"{t.ci_low:.3f}\xa0to\xa0{t.ci_high:.3f}" for t in terms.itertuples()],
-        "p": terms.p.map(p_value).str.replace(" ", "\xa0"),
+        "p": terms.p.map(p_value),
         "In words": terms.sentence,
     }
     st.table(pd.DataFrame(shown), hide_index=True, border="horizontal")
     whose = (
         ""
-        if cohort.source == HUMAN_REFERENCE
+        if graded.source == HUMAN_REFERENCE
         else "**This is a fit on model grades**: it shows what goes with the model's judgement, "
         "which may differ from a grader's. "
     )
@@ -90,4 +119,3 @@ def _show_odds(cohort: Cohort, terms: pd.DataFrame, fit: OddsRatios) -> None:
         f"regression with a random intercept per subject (SD {fit.subject_sd:.2f}). "
         "A link is not a cause."
     )
-    cohort.download("odds ratios", terms.assign(subjects=fit.subjects, windows=fit.rows))

@@ -32,6 +32,16 @@ def choose_study(actor: Actor) -> int:
     return choose_id("Study", names, "study", width=480)
 
 
+def choose_unmasked_study(actor: Actor) -> int:
+    """Return the chosen study's id. For one of its masked graders, say why not and end the page."""
+    study_id = choose_study(actor)
+    if study_setup.is_masked(actor, study_id):
+        st.info("You are a masked grader in this study. This page opens when you have finished.")
+        link_to("grade", "Next: grade your windows", study=study_id)
+        st.stop()
+    return study_id
+
+
 def new_study_form(actor: Actor) -> int | None:
     """Show the form, and return the study's id on the run that starts it."""
     visits = study_setup.gradable_visits(actor)
