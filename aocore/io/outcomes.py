@@ -119,7 +119,8 @@ def _eyes(table: Sheet, name: str) -> pd.Series:
     """Read eyes so that "R" and "OD" are one. Other labels, such as "study", stay as they are."""
     labels = _labels(table, name)
     known = {spelling.casefold(): eye for spelling, eye in EYES.items()}
-    return labels.str.casefold().map(known).fillna(labels)
+    spellings = labels.str.normalize("NFKC").str.casefold().str.removesuffix(".")
+    return spellings.map(known).fillna(labels)
 
 
 def _mostly_numbers(table: Sheet, name: str) -> bool:

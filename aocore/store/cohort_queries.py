@@ -75,7 +75,9 @@ def repeated_shots(db: Session, visits: pd.DataFrame, measure: str) -> pd.DataFr
     """Return the tiles that share their visit and aim with another, in the order of taking."""
     aim = (Image.visit_id, Image.temporal_deg, Image.superior_deg)
     tiles = (Image.kind == ImageKind.TILE, Image.visit_id.in_(of_current(visits)))
-    shots = select(*aim, Image.id, Image.taken_at, func.count().over(aim).label("shots"))
+    shots = select(
+        *aim, Image.id, Image.taken_at, func.count().over(partition_by=aim).label("shots")
+    )
     counted = shots.where(*tiles, Image.temporal_deg.is_not(None)).subquery()
     query = (
         select(*counted.c["visit_id", "temporal_deg", "superior_deg", "taken_at"])
@@ -92,7 +94,9 @@ def protocol_windows(
 ) -> pd.DataFrame:
     """Return every column of the windows of those visits that are up to date."""
     columns = [c for c in ProtocolWindow.__table__.c if c.name not in ("model", "model_sha256")]
-    return typed_frame(db, select(*columns).where(ProtocolWindow.visit_id.in_(of_current(visits)), *which))
+    return typed_frame(
+        db, select(*columns).where(ProtocolWindow.visit_id.in_(of_current(visits)), *which)
+    )
 
 
 def graded_window_columns(db: Session, visits: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -113,7 +117,9 @@ def graded_window_columns(db: Session, visits: pd.DataFrame, *names: str) -> pd.
     for index, column in enumerate(columns, 2):
         values = json.loads(f"[{','.join(row[index][1:-1] for row in rows)}]")
         is_number = str(column.type) in _DTYPES
-        table[column.name] = np.array(values, float) if is_number else pd.Categorical(np.array(values, object))
+        table[column.name] = (
+            np.array(values, float) if is_number else pd.Categorical(np.array(values, object))
+        )
     return pd.DataFrame(table)
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+import shapely
 from sqlalchemy import select
 
 from aocore.errors import InputError
@@ -86,12 +87,13 @@ def test_corrections_edits_and_new_tiles_are_refused(actor, store, tmp_path):
     sign_off_visit(actor, 1)
     frozen = exported(actor, 1)
     window = export_tables(actor)["windows"].dropna(subset="cone_count").iloc[0]
+    area = window_edits.EditArea(1, {int(window.image_id): shapely.box(90, 90, 155, 155)}, "4T")
     changes = [
         lambda: set_factors(actor, 1, {"axial_length_mm": 26}),
         lambda: records.move_visit(actor, 1, 1, eye="OS"),
         lambda: records.move_visit(actor, 2, 1, date=dt.date(2024, 1, 31)),
         lambda: records.erase(actor, Image, int(window.image_id)),
-        lambda: window_edits.overrule_grade(actor, window_edits.Box.of(window), 2),
+        lambda: window_edits.overrule_grade(actor, area, 2),
         lambda: montage.confirm_fovea(actor, 1, (10.0, 10.0)),
     ]
     for change in changes:

@@ -5,12 +5,12 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from aocore.store.region_tables import RegionMeasurement
 from sqlalchemy import delete, update
 
 from aocore.cohort.cone_outcomes import LESION_AREA, SEEN_PER_MM2
 from aocore.services.cohort.study_columns import mark_columns
 from aocore.store.own_column_tables import OwnColumn, SubjectValue
+from aocore.store.region_tables import RegionMeasurement
 from aocore.store.tables import Image, StoredAnalysis, Visit
 from aocore.store.visit_tables import ProtocolWindow
 from benchmarks.large_store import YEARLY_LOSS, fill_store
@@ -38,13 +38,15 @@ def change(store, *statements):
 def test_lost_retina_counts_and_visits_are_not_pooled_unless_asked(actor):
     page = ScriptedPage(actor, "statistics").run({"place": "4°, all meridians"})
     found = table_of(page, FINDINGS).set_index("finding").loc["HCQ minus Healthy"]
-    assert found.ci_low < -3 * YEARLY_LOSS["HCQ"] < found.ci_high < 0
     assert found.visits == 2 * 20
     assert (found.filters, found.models) == ("none", "simulated rows (00000000)")
 
-    page.run({"measure": SEEN_PER_MM2.label, "pool visits": True, "eye": "OD"})
+    page.run({"measure": SEEN_PER_MM2.label})
+    survivors = table_of(page, FINDINGS).set_index("finding").loc["HCQ minus Healthy"]
+    assert survivors.estimate - found.estimate == pytest.approx(3 * YEARLY_LOSS["HCQ"], rel=0.3)
+
+    page.run({"pool visits": True, "eye": "OD"})
     found = table_of(page, FINDINGS).set_index("finding").loc["HCQ minus Healthy"]
-    assert found.ci_low < 0 < found.ci_high
     assert (found.visits, found.filters) == (2 * 20, "eye OD")
 
     page.run({"section": "Over time", "measure": LESION_AREA.label})

@@ -15,6 +15,7 @@ from aocore.services.studies.grading import Answer, my_deck, save_adjudications,
 from aocore.store.opening import open_store
 from aocore.ui.cohort.sections import QUALITY_SECTIONS, SECTIONS
 from aocore.ui.common.navigation import PAGES
+from aocore.ui.common.text import escape
 from tests.fixtures.grading import add_visits, grade_all, start_study
 from tests.fixtures.pages import ScriptedPage, unpacked
 
@@ -51,7 +52,7 @@ def everything_on(actor, page_names):
         page = ScriptedPage(actor, name)
         for view in VIEWS.get(name, [{}]):
             page.run(view)
-            text = page.text.replace(str(actor.store.folder), "")
+            text = page.text.replace(escape(actor.store.folder), "")
             assert not page.app.exception, text
             seen[name, *view.values()] = TIMES.sub("", text)
             for label in page.downloads:
