@@ -17,13 +17,14 @@ visits, set_aside = visits_for_statistics(actor)
 job_progress(actor)
 left_out = dict(zip(set_aside.reason, set_aside.rows, strict=True))
 if waiting := left_out.pop(STILL_BEING_ANALYSED, 0):
+    outcome = "Statistics will show here" if visits.empty else "These figures will change"
     st.warning(
-        f"Still being analysed, as after an import or a change of model: {counted(waiting, 'visit')}"
-        f". {'Statistics will show here' if visits.empty else 'These figures will change'} when "
-        "that is done."
+        "Still being analysed, as after an import or a change of model: "
+        f"{counted(waiting, 'visit')}. {outcome} when that is done."
     )
 if left_out:
-    st.caption(f"Visits left out: {'; '.join(f'{n:,} {reason}' for reason, n in left_out.items())}.")
+    counts = [f"{count:,} {reason}" for reason, count in left_out.items()]
+    st.caption(f"Visits left out: {'; '.join(counts)}.")
 if visits.empty:
     if not waiting:
         st.info("Statistics need visits that belong to a subject. There are none yet.")

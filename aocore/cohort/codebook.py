@@ -5,7 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-TABLES = ("subjects", "visits", "regions", "progression", "images", "windows", "grades", "provenance")
+TABLES = (
+    "subjects",
+    "visits",
+    "regions",
+    "progression",
+    "images",
+    "windows",
+    "grades",
+    "provenance",
+)
 
 
 @cache

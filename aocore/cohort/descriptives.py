@@ -94,7 +94,7 @@ def lape_test_of_the_paper(windows: pd.DataFrame) -> pd.DataFrame:
 
 
 def poor_share(windows: pd.DataFrame, *by: str) -> pd.DataFrame:
-    """Return group, the columns `by`, windows, and poor_share: category 2, of categories 2 and 3."""
+    """Return group, the columns `by`, windows, and poor_share: category 2, out of 2 and 3."""
     whole = _with_group(windows[windows.category != Category.TRUNCATED])
     poor = whole.category == Category.UNRESOLVED
     poor = poor.groupby([whole[key] for key in ("group", *by)], dropna=False)

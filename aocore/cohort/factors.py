@@ -67,7 +67,8 @@ def study_factors(
 ) -> FactorStudy:
     healthy = windows.group.isin(healthy_groups).astype(float).where(windows.group.notna())
     table = windows.assign(healthy=healthy, poor=windows.category == Category.UNRESOLVED)
-    table = table[["subject", "poor", "category", *{ECCENTRICITY.column, *(f.column for f in factors)}]]
+    columns = dict.fromkeys(factor.column for factor in (ECCENTRICITY, *factors))
+    table = table[["subject", "poor", "category", *columns]]
     exclusions = {
         "Category 1 (truncated)": table.category == Category.TRUNCATED,
         f"Nearer the fovea than {nearest_deg:g}°": table.eccentricity_deg < nearest_deg,

@@ -151,7 +151,9 @@ def _size(measure: Measure, estimate: pd.Series, per: str = "") -> str:
 
 
 def _either_way(measure: Measure, estimate: pd.Series, per: str = "") -> str:
-    low, high = (measure.number(abs(estimate[end]), fine=bool(per)) for end in ("ci_low", "ci_high"))
+    low, high = (
+        measure.number(abs(estimate[end]), fine=bool(per)) for end in ("ci_low", "ci_high")
+    )
     return f"anything from {low} lower to {high} higher ({measure.unit}{per})"
 
 
@@ -192,4 +194,6 @@ def _covariate(question: Question, term: str, estimate: pd.Series) -> str:
     if not _is_clear(estimate):
         return f"No clear link: {step} could go with {_either_way(question.measure, estimate)}."
     size = _size(question.measure, estimate)
-    return f"{step[0].upper()}{step[1:]} goes with a value that is {_direction(estimate)} by {size}."
+    return (
+        f"{step[0].upper()}{step[1:]} goes with a value that is {_direction(estimate)} by {size}."
+    )

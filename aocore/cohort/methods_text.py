@@ -95,11 +95,15 @@ def describe_group_study(study: GroupStudy) -> str:
         )
     else:
         model = f"a linear model with {parts[0]}. The 95% intervals and p values"
-    left_out = [f"{counted(row.rows, 'visit')} ({row.reason.lower()})" for row in study.left_out.itertuples()]
+    left_out = [
+        f"{counted(row.rows, 'visit')} ({row.reason.lower()})"
+        for row in study.left_out.itertuples()
+    ]
     return (
         f"{describe_measure(question.measure, question.place)} {visits} "
-        f"{counted(fit.rows, 'visit')} of {counted(fit.subjects, 'subject')} were fitted with {model} "
-        "are not adjusted for multiple comparisons." + (f" Left out were {listed(left_out)}." if left_out else "")
+        f"{counted(fit.rows, 'visit')} of {counted(fit.subjects, 'subject')} were fitted with "
+        f"{model} are not adjusted for multiple comparisons."
+        + (f" Left out: {listed(left_out)}." if left_out else "")
     )
 
 
@@ -151,7 +155,9 @@ def _data_paragraph(run: WhatWasRun) -> str:
 def _each(analyses: pd.DataFrame, column: str, words: dict[str, str] | None = None) -> str:
     """List a column's values in `words`, each with its count of images if there are several."""
     counts = analyses.groupby(column).images.sum().sort_values(ascending=False)
-    names = [words.get(value, f"by the method “{value}”") if words else value for value in counts.index]
+    names = [
+        words.get(value, f"by the method “{value}”") if words else value for value in counts.index
+    ]
     if len(counts) > 1:
         names = [f"{name} for {counted(n, 'image')}" for name, n in zip(names, counts, strict=True)]
     return listed(names)

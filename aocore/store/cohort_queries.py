@@ -124,7 +124,7 @@ def graded_window_columns(db: Session, visits: pd.DataFrame, *names: str) -> pd.
 
 
 def analysis_counts(db: Session, visits: pd.DataFrame) -> pd.DataFrame:
-    """Count these visits' analysed `images` by version, network, model, scale_source and restore."""
+    """Count these visits' `images` by version, network, model, scale_source and restore."""
     provenance = StoredAnalysis.provenance
     network = func.json_extract(provenance, '$.model_sha256."survey.onnx"')
     kinds = (

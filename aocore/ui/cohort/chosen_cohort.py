@@ -92,7 +92,9 @@ class ChosenCohort:
                 "Cohort page."
             )
 
-    def numbers(self, name: str, table: pd.DataFrame, rows: pd.DataFrame, *, by_place: bool) -> None:
+    def numbers(
+        self, name: str, table: pd.DataFrame, rows: pd.DataFrame, *, by_place: bool
+    ) -> None:
         """Fold away a figure's numbers, with their download."""
         with st.expander("The numbers. To save the figure, use the camera at its top right."):
             st.dataframe(table.rename(columns=heading), hide_index=True, placeholder="")

@@ -45,7 +45,8 @@ _FIRST = (
     *("density_per_mm2", "density_low_per_mm2", "density_high_per_mm2", "spacing_um"),
     *("overall_density_per_mm2", "measured_share", "no_cones_share", "not_judged_share"),
     *("density_per_deg2", "windows", "measurable_windows", "sharp_no_cone_windows"),
-    *("temporal_deg", "superior_deg", "change_per_year", "ci_low", "ci_high", "signed_off", "model"),
+    *("temporal_deg", "superior_deg", "change_per_year", "ci_low", "ci_high"),
+    *("signed_off", "model"),
 )
 _WHERE_FROM = {
     "regions": "Regions come from a visit's montage. A lone image is under Images.",
@@ -77,12 +78,13 @@ def show_cohort_table(name: str, table: pd.DataFrame, is_whole: bool, visits: pd
         placeholder="",
     )
     rows = counted(len(table), "row")
+    models = visits.model.dropna().unique().tolist()
     notes = [
         f"{rows} of {counted(table.subject.nunique(), 'subject')}."
         if is_whole
         else f"The first {rows}; a download has all.",
         "Holds simulated data." if table.simulated.any() else "",
-        f"Model: {escape(listed(models))}." if (models := visits.model.dropna().unique().tolist()) else "",
+        f"Model: {escape(listed(models))}." if models else "",
         "Downloads hold no names, patient IDs, file names or calendar dates.",
     ]
     st.caption(" ".join(filter(None, notes)))

@@ -101,7 +101,9 @@ def bland_altman_chart(
     }
     for name, (label, dash) in lines.items():
         row = statistics.loc[name]
-        figure.add_hrect(row.ci_low, row.ci_high, fillcolor=palette.GREY, opacity=0.12, line_width=0)
+        figure.add_hrect(
+            row.ci_low, row.ci_high, fillcolor=palette.GREY, opacity=0.12, line_width=0
+        )
         figure.add_hline(
             row.value,
             line={"dash": dash, "width": 1, "color": "black"},

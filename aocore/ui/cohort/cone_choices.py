@@ -17,7 +17,9 @@ from aocore.ui.cohort.cohort_filters import kept
 from aocore.ui.common.widgets import link_to
 
 
-def choose_measure(cohort: ChosenCohort, measures: Sequence[Measure], key: str = "measure") -> Measure:
+def choose_measure(
+    cohort: ChosenCohort, measures: Sequence[Measure], key: str = "measure"
+) -> Measure:
     """Offer the density that counts lost retina first, in the unit that most visits have."""
     by_label = {measure.label: measure for measure in measures}
     has_mm = cohort.visits.axial_length_mm.notna().mean() >= 0.5

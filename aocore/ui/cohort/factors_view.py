@@ -38,7 +38,9 @@ def show_factors(graded: GradedCohort) -> None:
         results.info("Choose at least one factor.")
         return
     with results:
-        windows = graded.windows(ECCENTRICITY.column, *(f.column for f in factors if f is not HEALTHY))
+        windows = graded.windows(
+            ECCENTRICITY.column, *(f.column for f in factors if f is not HEALTHY)
+        )
     study = study_factors(windows, factors, healthy, nearest_deg)
     counts = f"{counted(study.windows, 'window')} of {counted(study.subjects, 'subject')}"
     choices.markdown(f"**In the model:** {counts}.")

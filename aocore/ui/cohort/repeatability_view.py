@@ -101,7 +101,9 @@ def _shots(cohort: ChosenCohort) -> _Repeats:
     degrees = st.selectbox(
         "Aimed at", ring.value_counts().index, format_func="{:g}°".format, **kept("aim")
     )
-    place = Place("whole shots" if degrees is None else f"whole shots aimed at {degrees:g}°", "", ())
+    place = Place(
+        "whole shots" if degrees is None else f"whole shots aimed at {degrees:g}°", "", ()
+    )
     between = "shots of one visit with the same aim"
     rows = shots[ring == degrees]
     return _Repeats(rows, ("visit_id", "aim"), measure, place, between, "First minus second shot")

@@ -49,7 +49,10 @@ def show_by_eccentricity(cohort: ChosenCohort) -> None:
         note += f"{cohort.name_models(rows)}\nMean over subjects, with its 95% interval."
         chart = charts.eccentricity_chart(table, measure.label, cohort.colours)
         show_figure(chart, f"{measure.name} by eccentricity", note, height=430)
-    shares = {"no_cones_share": "Sharp, but no cones seen", "not_judged_share": "Could not be judged"}
+    shares = {
+        "no_cones_share": "Sharp, but no cones seen",
+        "not_judged_share": "Could not be judged",
+    }
     for column, (share, title) in zip(st.columns(2), shares.items(), strict=True):
         with column:
             chart = charts.shares_chart(table, share, "Share of the imaged area", cohort.colours)
