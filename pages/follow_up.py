@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from aocore.services.visits.follow_up import follow_up, visits_with_a_montage
+from aocore.services.visits.follow_up import follow_up
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import link_to
@@ -14,7 +14,7 @@ actor = current_actor()
 title, choice, links = st.columns([2, 3, 4], vertical_alignment="center")
 title.title("Follow-up", anchor=False)
 with choice:
-    visit_id = follow_up_view.choose_eye(visits_with_a_montage(actor))
+    visit_id = follow_up_view.choose_eye(actor)
 if visit_id is None:
     st.info("No eye has two visits with a montage yet. Import a second visit to compare it.")
     link_to("import_", "Import the camera's folder")

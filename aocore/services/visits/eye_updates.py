@@ -2,6 +2,7 @@
 
 import datetime as dt
 import threading
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Session
 from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.jobs.job_queue import JobRun, background, job
 from aocore.services.visits.aligning import align_visit
-from aocore.services.visits.eyes import Eye, eye_of
+from aocore.services.visits.eyes import Eye, eye_of, visits_of_eye
 from aocore.services.visits.montage import fovea_is_settled, work_on_windows
 from aocore.services.visits.protocol_windows import lacking_pixel_measures, stored_windows
 from aocore.services.visits.region_measuring import measure_visit
@@ -47,7 +48,7 @@ def follow_eye(run: JobRun, visit_id: int) -> None:
             eye = align_visit(run, eye, visit_id)
         run.progress(0.4, "counting")
         eye = _update_windows(run, eye, visit_id)
-        if visit_id in unmeasured_visits(run, eye):
+        if unmeasured_visits(run, eye, among=[visit_id]):
             visit_map, rows = measure_visit(run, eye, visit_id)
             with run.store.write() as db:
                 # If it changed meanwhile, that change has queued this job again.
@@ -58,7 +59,7 @@ def follow_eye(run: JobRun, visit_id: int) -> None:
 
 
 @runs(Permission.VIEW_RESULTS)
-def unmeasured_visits(actor: Actor, eye: Eye) -> list[int]:
+def unmeasured_visits(actor: Actor, eye: Eye, among: Collection[int] = ()) -> list[int]:
     """Return the eye's visits whose stored regions are not those that it has now."""
     with actor.store.read() as db:
         keys = _stored_keys(db, eye)
@@ -66,7 +67,7 @@ def unmeasured_visits(actor: Actor, eye: Eye) -> list[int]:
         visit_id
         for visit_id, state in eye.states.items()
         if state.can_be_measured and state.images and not state.is_signed_off
-        if keys.get(visit_id) != eye.inputs_key(visit_id)
+        if visit_id in (among or eye.states) and keys.get(visit_id) != eye.inputs_key(visit_id)
     ]
 
 
@@ -140,23 +141,23 @@ def _with_the_eyes_fovea(actor: Actor, eye: Eye, visit_id: int) -> VisitState:
 
 def _compare(run: JobRun, visit_id: int) -> None:
     """Compare the eye's visits, unless another of its jobs is still to run and will do so."""
+    waiting = select(Job.id).filter_by(kind=FOLLOW_EYE, state=JobState.WAITING)
     while True:
-        eye = eye_of(run, visit_id)
-        visit_ids = list(eye.states)
-        waiting = select(Job.id).filter_by(kind=FOLLOW_EYE, state=JobState.WAITING)
         with run.store.read() as db:
-            keys = _stored_keys(db, eye)
-            if outdated := unmeasured_visits(run, eye):
-                queue_measuring(run, outdated)
-            if outdated or db.scalar(waiting.where(Job.visit_id.in_(visit_ids)).limit(1)):
+            if db.scalar(waiting.where(Job.visit_id.in_(visits_of_eye(db, visit_id))).limit(1)):
                 return
-            if not all(eye.states[n].can_be_measured for n in eye.to_baseline):
-                return
-            visits = measured_visits(db, eye, list(eye.to_baseline))
+        eye = eye_of(run, visit_id)
+        if outdated := unmeasured_visits(run, eye):
+            queue_measuring(run, outdated)
+            return
+        if not all(eye.states[n].can_be_measured for n in eye.to_baseline):
+            return
+        with run.store.read() as db:
+            keys, visits = _stored_keys(db, eye), measured_visits(db, eye, list(eye.to_baseline))
         comparison = compare_visits(visits) if len(visits) > 1 else Comparison({}, [])
         with run.store.write() as db:
             if _stored_keys(db, eye) == keys:
-                save_comparison(db, visit_ids, list(eye.to_baseline), comparison)
+                save_comparison(db, list(eye.states), list(eye.to_baseline), comparison)
                 return
 
 

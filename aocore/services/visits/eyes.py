@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from aocore.montage.layout import PositionSource
 from aocore.services.auth.access import Call, Permission, reads
 from aocore.services.visits.protocols import chosen_protocol
-from aocore.services.visits.visit_state import VisitState, visit_state
+from aocore.services.visits.visit_state import VisitState, visit_states
 from aocore.store.region_tables import DrawnRegion, TileMatch
 from aocore.store.tables import Image, Visit
 from aocore.visit.alignment import (
@@ -25,7 +25,7 @@ from aocore.visit.alignment import (
     in_montages,
 )
 from aocore.visit.fovea import FoveaSource
-from aocore.visit.protocol import Protocol
+from aocore.visit.protocol import FURTHEST_LOCUS_DEG, Protocol
 from aocore.visit.regions import RegionKind
 from aocore.visit.sampling import Anatomy
 from aocore.visit.shapes import Shape
@@ -112,8 +112,15 @@ class Eye:
 
     def regions_in(self, visit_id: int) -> list[PlacedRegion]:
         """Return the drawn regions, the protocol's, and any outlines that a person has saved."""
-        if not self.states[visit_id].tile_ids:
-            return []
+        regions = self._drawn_in(visit_id)
+        if anatomy := self.anatomy_in(visit_id):
+            regions += [
+                PlacedRegion(region.name, RegionKind.PROTOCOL, anatomy.place(region))
+                for region in self.protocol.regions
+            ]
+        return regions
+
+    def _drawn_in(self, visit_id: int) -> list[PlacedRegion]:
         regions, taken = [], {region.name for region in self.protocol.regions}
         for row in self.drawn:
             owner = self.visit_of_tile.get(row.image_id)
@@ -128,21 +135,20 @@ class Eye:
             kind = RegionKind.OUTLINE if row.is_outline else RegionKind.DRAWN
             confirmed_by = row.author if row.is_confirmed else None
             regions.append(PlacedRegion(name, kind, shape, row.id, confirmed_by))
-        if anatomy := self.anatomy_in(visit_id):
-            regions += [
-                PlacedRegion(region.name, RegionKind.PROTOCOL, anatomy.place(region))
-                for region in self.protocol.regions
-            ]
         return regions
 
     def inputs_key(self, visit_id: int) -> str:
         """Hash all that a visit's region measurements depend on."""
         digest = hashlib.sha256(repr((self.states[visit_id].key, self.protocol.name)).encode())
-        for region in self.regions_in(visit_id):
-            # Another chain of alignments gives the same place only to within rounding.
-            corners = np.rint(10 * shapely.get_coordinates(region.shape) + 0.123).astype(np.int64)
+        points_xy = [np.empty((0, 2))]
+        if anatomy := self.anatomy_in(visit_id):
+            digest.update(f"{anatomy.um_per_deg:.2f}".encode())
+            points_xy.append(anatomy.to_frame(FURTHEST_LOCUS_DEG * np.eye(2)))
+        for region in self._drawn_in(visit_id):
             digest.update(repr((region.name, region.drawn_id, region.confirmed_by)).encode())
-            digest.update(corners.tobytes())
+            points_xy.append(shapely.get_coordinates(region.shape))
+        # Another chain of alignments gives the same places only to within rounding.
+        digest.update(np.rint(10 * np.concatenate(points_xy)).astype(np.int64).tobytes())
         return digest.hexdigest()
 
     def followed_images(self, visit_id: int) -> frozenset[int]:
@@ -214,7 +220,7 @@ def eye_of(call: Call, visit_id: int) -> Eye:
     its_images = select(Image.id).where(Image.visit_id.in_(visit_ids))
     matches = select(TileMatch).where(TileMatch.image_id.in_(its_images)).order_by(TileMatch.id)
     drawn = select(DrawnRegion).where(DrawnRegion.image_id.in_(its_images)).order_by(DrawnRegion.id)
-    states = {n: visit_state(call, n) for n in visit_ids}
+    states = visit_states(call, visit_ids)
     return Eye(
         states, list(call.db.scalars(matches)), list(call.db.scalars(drawn)), chosen_protocol(call)
     )

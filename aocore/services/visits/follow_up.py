@@ -20,12 +20,15 @@ from aocore.visit.retina_map import RetinaMap
 
 
 @reads(Permission.VIEW_RESULTS)
-def visits_with_a_montage(call: Call) -> pd.DataFrame:
-    """Return the `code`, `eye` and `date` of each subject's visits, by id, oldest first."""
+def visits_with_a_montage(call: Call, also: int = 0) -> pd.DataFrame:
+    """Return the `code`, `eye` and `date` of each subject's visits, by id, oldest first.
+
+    The visit `also` is listed even if it has no montage, or no subject.
+    """
     query = (
         select(Visit.id, Subject.code, Visit.eye, Visit.date)
-        .join(Subject)
-        .where(Visit.id.in_(select(MontageTile.visit_id)))
+        .outerjoin(Subject)
+        .where(Visit.id.in_(select(MontageTile.visit_id)) & Visit.subject_id.is_not(None) | (Visit.id == also))
         .order_by(Subject.id, Visit.eye, Visit.date)
     )
     return pd.read_sql(query, call.db.connection(), index_col="id")

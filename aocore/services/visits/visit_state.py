@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, fields, replace
 from functools import cached_property
@@ -19,8 +20,8 @@ from aocore.quality.survey import SURVEY_FILE
 from aocore.registration import Pose
 from aocore.services.auth.access import Call, Permission, reads
 from aocore.services.visits.orientation import site_orientation
-from aocore.store.freshness import Lag, visit_lag
-from aocore.store.sign_off_tables import is_signed_off
+from aocore.store.freshness import VISIT_LAG, Lag
+from aocore.store.sign_off_tables import SignOff
 from aocore.store.site import SIMULATED, get_setting
 from aocore.store.tables import Image, ImageKind, StoredAnalysis, Subject, Visit
 from aocore.store.visit_tables import Montage, MontageTile, WindowEdit
@@ -246,41 +247,70 @@ def as_edit(row: WindowEdit) -> Edit:
 
 @reads(Permission.VIEW_RESULTS)
 def visit_state(call: Call, visit_id: int) -> VisitState:
-    db, visit = call.db, call.get(Visit, visit_id)
-    its_images = (Image.visit_id == visit_id, Image.error.is_(None))
+    return visit_states(call, [call.get(Visit, visit_id).id])[visit_id]
+
+
+@reads(Permission.VIEW_RESULTS)
+def visit_states(call: Call, visit_ids: Sequence[int]) -> dict[int, VisitState]:
+    """Load several visits with the same few queries that one takes."""
+    db, its_images = call.db, (Image.visit_id.in_(visit_ids), Image.error.is_(None))
+    images, edits, tiles = defaultdict(list), defaultdict(list), defaultdict(list)
     analysed = select(Image, StoredAnalysis).join(StoredAnalysis).where(*its_images)
-    images = {row[0].id: AnalysedImage(*row) for row in db.execute(analysed.order_by(Image.id))}
-    edits = select(WindowEdit).join(Image).where(*its_images).order_by(WindowEdit.id)
-    stored_tiles = select(MontageTile).filter_by(visit_id=visit_id).order_by(MontageTile.image_id)
-    rows = [row for row in db.scalars(stored_tiles) if row.image_id in images]
+    for image, analysis in db.execute(analysed.order_by(Image.id)):
+        images[image.visit_id].append(AnalysedImage(image, analysis))
+    edited = select(Image.visit_id, WindowEdit).join(WindowEdit).where(*its_images)
+    for visit_id, edit in db.execute(edited.order_by(WindowEdit.id)):
+        edits[visit_id].append(edit)
+    placed = select(MontageTile).where(MontageTile.visit_id.in_(visit_ids))
+    for tile in db.scalars(placed.order_by(MontageTile.image_id)):
+        tiles[tile.visit_id].append(tile)
+    visits = (
+        select(Visit, Subject.code, Montage, VISIT_LAG, SignOff.visit_id.is_not(None))
+        .select_from(Visit)
+        .outerjoin(Subject)
+        .outerjoin(Montage)
+        .outerjoin(SignOff)
+        .where(Visit.id.in_(visit_ids))
+        .order_by(Visit.date)
+    )
+    orientation, is_demo = site_orientation(call), get_setting(db, SIMULATED, False)
+    states = {}
+    for visit, code, montage, lag, is_signed_off in db.execute(visits):
+        state = VisitState(
+            visit=visit,
+            code=code,
+            orientation=orientation,
+            images={each.image.id: each for each in images[visit.id]},
+            edit_log=tuple(edits[visit.id]),
+            lag=Lag(lag) if lag else None,
+            is_signed_off=is_signed_off,
+            is_simulated=is_demo or any(each.image.simulated for each in images[visit.id]),
+        )
+        states[visit.id] = _with_montage(state, montage or Montage(fingerprint=""), tiles[visit.id])
+    return states
+
+
+def _with_montage(state: VisitState, montage: Montage, rows: list[MontageTile]) -> VisitState:
+    rows = [row for row in rows if row.image_id in state.images]
     tiles = (
         Tile(
             Pose(row.x_px, row.y_px, row.rotation_deg),
-            images[row.image_id].shape,
+            state.images[row.image_id].shape,
             PositionSource(row.placement),
             row.quality,
             row.group_number,
         )
         for row in rows
     )
-    montage = db.get(Montage, visit_id) or Montage(fingerprint="")
-    return VisitState(
-        visit=visit,
-        code=db.scalar(select(Subject.code).filter_by(id=visit.subject_id)),
-        orientation=site_orientation(call),
-        images=images,
-        edit_log=tuple(db.scalars(edits)),
+    return replace(
+        state,
         tile_ids=tuple(row.image_id for row in rows),
         layout=Layout(tuple(tiles)),
         previews={row.image_id: PreviewFile(row.preview_file, row.preview_of) for row in rows},
         fingerprint=montage.fingerprint,
         mirrored=(bool(montage.mirrored_x), bool(montage.mirrored_y)),
-        fovea=_stored_fovea(montage),
         swapped=(bool(montage.swapped_x), bool(montage.swapped_y)),
-        lag=visit_lag(db, visit_id),
-        is_signed_off=is_signed_off(db, visit_id),
-        is_simulated=get_setting(db, SIMULATED, False)
-        or any(each.image.simulated for each in images.values()),
+        fovea=_stored_fovea(montage),
     )
 
 

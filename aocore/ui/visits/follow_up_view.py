@@ -11,7 +11,7 @@ import streamlit as st
 from aocore import palette
 from aocore.services.auth.access import Actor
 from aocore.services.visits.eyes import Eye
-from aocore.services.visits.follow_up import change_between
+from aocore.services.visits.follow_up import change_between, visits_with_a_montage
 from aocore.services.visits.visit_summaries import montage_overview
 from aocore.ui.common.charts import show_figure
 from aocore.ui.common.text import escape
@@ -38,13 +38,14 @@ from aocore.wording import counted
 _CLICK_REACH_UM = 100.0
 
 
-def choose_eye(visits: pd.DataFrame) -> int | None:
+def choose_eye(actor: Actor) -> int | None:
     """Choose among the eyes with two visits, and the eye of the visit that the address names.
 
     Return one of its visits, or None if there is no such eye.
     """
     asked = st.query_params.get("visit") or st.session_state.get("last visit", "")
-    asked_id = int(asked) if asked in map(str, visits.index) else 0
+    asked_id = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
+    visits = visits_with_a_montage(actor, also=asked_id).fillna({"code": "Unassigned"})
     eyes = visits.assign(id=visits.index).groupby(["code", "eye"], sort=False)["id"].agg(list)
     labels = {
         asked_id if asked_id in ids else ids[-1]: f"{code} · {eye} · {counted(len(ids), 'visit')}"
