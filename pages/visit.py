@@ -7,14 +7,15 @@ import streamlit as st
 from aocore.io.spreadsheets import csv_bytes
 from aocore.services.auth.access import Permission
 from aocore.services.visits.cone_metrics import cone_metrics
-from aocore.services.visits.visit_summaries import read_visit, visit_report
+from aocore.services.visits.visit_summaries import read_visit
 from aocore.ui.cohort.sign_off_view import sign_off_control
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import choose_id, download, job_progress, link_to, visit_labels
 from aocore.ui.context.norm_view import show_norm_choice
+from aocore.ui.context.picture_view import show_pictures
+from aocore.ui.context.report_view import report_button
 from aocore.ui.visits import protocol_view, region_view, visit_view
-from aocore.visit.bands import published_band
 
 actor = current_actor()
 labels = visit_labels(actor)
@@ -46,12 +47,19 @@ with (
     if sum(bool(other.tile_ids) for other in eye.states.values()) > 1:
         link_to("follow_up", "Follow-up", visit=visit_id)
     sign_off_control(actor, visit_id)
-    file_name = f"aocore-visit-{visit_id}-{state.code or 'unassigned'}-{state.visit.eye}.pdf"
-    report = partial(visit_report, actor, visit_id, published_band(summary.unit))
-    download("Download PDF", report, file_name, disabled=summary.is_updating)
+    report_button(actor, visit_id)
 
-st.markdown("Measuring…" if summary.is_updating else f"**{summary.headline}**")
-region_view.show_visit(actor, eye, state, summary)
+headline, views = st.columns([5, 1], vertical_alignment="center")
+headline.markdown("Measuring…" if summary.is_updating else f"**{summary.headline}**")
+view = "Montage"
+if summary.overview and actor.can(Permission.VIEW_IDENTITY):
+    view = views.segmented_control(
+        "View", [view, "Infrared"], default=view, required=True, label_visibility="collapsed"
+    )
+if summary.overview and view == "Infrared":
+    show_pictures(actor, state, summary.overview)
+else:
+    region_view.show_visit(actor, eye, state, summary)
 with st.container():
     for caution in summary.cautions:
         st.caption(f"⚠ {escape(caution)}")

@@ -79,7 +79,7 @@ class Overview:
         for number, tile in enumerate(self.layout.tiles):
             own = self.previews[number].windows
             frame_xy = tile.to_frame(own[_XY].to_numpy())
-            placed = own.assign(x_px=frame_xy[:, 0], y_px=frame_xy[:, 1], eccentricity_deg=np.nan)
+            placed = own.assign(x_px=frame_xy[:, 0], y_px=frame_xy[:, 1])
             parts.append(placed[self.layout.on_top(number, frame_xy)])
         return pd.concat(parts, ignore_index=True)
 

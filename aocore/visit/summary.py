@@ -1,16 +1,14 @@
 """A visit as a clinician reads it, on the page or on paper."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from aocore.quality.status import WindowStatus
-from aocore.visit.findings import DensityUnit, summarise_loci
+from aocore.visit.findings import DensityUnit
 from aocore.visit.norms import Norm
 from aocore.visit.overview import Overview
-from aocore.visit.protocol import Meridian
 from aocore.visit.regions import RegionKind
 from aocore.visit.retina_map import RetinaMap
 
@@ -71,17 +69,6 @@ class VisitSummary:
         unjudged = ~self.retina.judged & ~self.retina.has(WindowStatus.NOT_IMAGED)
         counts = np.bincount(self.retina.statuses[unjudged], minlength=1)
         return list(WindowStatus)[counts.argmax()] if counts.max() > counts.sum() / 2 else None
-
-    @cached_property
-    def loci(self) -> pd.DataFrame:
-        return summarise_loci(self.windows, self.unit)
-
-    @property
-    def quadrants(self) -> pd.DataFrame | None:
-        return None
-
-    def along(self, meridian: Meridian) -> pd.DataFrame:
-        return self.loci[(self.loci["meridian"] == meridian) & (self.loci["imaged"] > 0)]
 
 
 def percent(share: float) -> str:

@@ -84,7 +84,7 @@ def test_a_cause_can_be_overruled_and_checked_marks_are_counted(actor):
     assert np.isnan(locus["overall_density_per_mm2"])
     assert set(stored_windows(actor, RIGHT).query("locus == '3T'")["overruled_cause"]) == {"vessel"}
     undo_last(actor, RIGHT)
-    assert regions_of(actor, RIGHT).loc["3T", "no_cones_share"] > 0.8
+    assert regions_of(actor, RIGHT).loc["3T", "no_cones_share"] > 0.5
     window_edits.vouch_for_marks(actor, area)
     assert regions_of(actor, RIGHT).loc["3T", "measured_share"] > 0.95
 

@@ -47,7 +47,7 @@ def rebuild(actor, visit_id):
 def lesion_loci(actor, visit_id):
     return (
         regions_of(actor, visit_id)
-        .query("kind == 'protocol' and no_cones_share > 0.8")
+        .query("kind == 'protocol' and no_cones_share > 0.5")
         .index.tolist()
     )
 

@@ -28,7 +28,10 @@ def visits_with_a_montage(call: Call, also: int = 0) -> pd.DataFrame:
     query = (
         select(Visit.id, Subject.code, Visit.eye, Visit.date)
         .outerjoin(Subject)
-        .where(Visit.id.in_(select(MontageTile.visit_id)) & Visit.subject_id.is_not(None) | (Visit.id == also))
+        .where(
+            Visit.id.in_(select(MontageTile.visit_id)) & Visit.subject_id.is_not(None)
+            | (Visit.id == also)
+        )
         .order_by(Subject.id, Visit.eye, Visit.date)
     )
     return pd.read_sql(query, call.db.connection(), index_col="id")

@@ -17,12 +17,11 @@ from aocore.services.context.norms import norm_for
 from aocore.services.patients.subjects import FACTORS, describe_visit
 from aocore.services.visits.montage import load_preview
 from aocore.services.visits.protocol_windows import stored_windows
-from aocore.services.visits.visit_state import PreviewFile, VisitState, visit_state
+from aocore.services.visits.visit_state import PreviewFile, VisitState
 from aocore.store.freshness import Lag
 from aocore.store.region_queries import regions_with_shapes
 from aocore.store.region_tables import VisitMap
 from aocore.store.tables import ImageKind
-from aocore.visit.bands import Band
 from aocore.visit.findings import PER_DEG2, PER_MM2
 from aocore.visit.fovea import FoveaSource
 from aocore.visit.norms import NOMINAL_MM2_PER_DEG2, Norm
@@ -95,16 +94,6 @@ def _z_scores(regions: pd.DataFrame, state: VisitState, norm: Norm) -> np.ndarra
     return scores
 
 
-@runs(Permission.EXPORT)
-def visit_report(actor: Actor, visit_id: int, band: Band) -> bytes:
-    """The visit on one page, as a PDF. It names the subject by study code alone."""
-    from aocore.reports.visit import visit_pdf  # Matplotlib takes long to load.
-
-    pdf = visit_pdf(read_visit(actor, visit_state(actor, visit_id)), band)
-    actor.record("exported a visit's report", f"visit {visit_id}")
-    return pdf
-
-
 @runs(Permission.VIEW_RESULTS)
 def tile_pixels(actor: Actor, state: VisitState, image_id: int, restored: bool) -> np.ndarray:
     """Return an image's pixels, NaN where it is empty. The array is shared: do not change it."""
@@ -143,7 +132,7 @@ def _cautions(state: VisitState, windows: pd.DataFrame, assumed_scale: bool) -> 
     if assumed_scale:
         yield "No axial length: densities are per square degree, and windows are sized for 24 mm."
     elif state.tile_ids and state.scale.px_per_deg is None:
-        yield "No axial length: the loci are placed as in an eye of 24 mm."
+        yield "No axial length: the regions are placed as in an eye of 24 mm."
     if unmatched := list(state.unmatched):
         text = f"Tiles that did not match: {len(unmatched)} of {len(state.tile_ids)}."
         loci = ", ".join(windows.loc[windows["image_id"].isin(unmatched), "locus"].unique())

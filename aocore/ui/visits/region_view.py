@@ -38,7 +38,7 @@ from aocore.ui.visits.shown_regions import (
     shown_regions,
 )
 from aocore.ui.visits.visit_view import show_progress
-from aocore.visit.norms import NORMAL_LIMIT_Z
+from aocore.visit.norms import is_abnormal
 from aocore.visit.outlines import OutlineName
 from aocore.visit.regions import RegionKind
 from aocore.visit.shapes import NOTHING, Region, Shape, joined
@@ -184,7 +184,7 @@ def _show_findings(summary: VisitSummary, regions: list[ShownRegion]) -> None:
                 )
     rows = summary.regions
     if scored := rows["z_score"].count():
-        low = rows.loc[rows["z_score"].round(1) < -NORMAL_LIMIT_Z, "label"]
+        low = rows.loc[rows["z_score"].map(is_abnormal) & (rows["z_score"] < 0), "label"]
         named = (
             f"**Below the normal range:** {escape(', '.join(low))}."
             if len(low)

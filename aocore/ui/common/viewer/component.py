@@ -129,6 +129,7 @@ def viewer(
         "height": height,
         "show": list(show),
         "focus": focus and [float(value) for value in focus],
+        "canSave": figure,
         "canDraw": on_draw is not None,
         "canMove": on_move is not None,
         "tilePx": TILE_PX,
@@ -141,6 +142,10 @@ def viewer(
         css=(_FOLDER / "viewer.css").read_text(encoding="utf-8"),
     )
     event = mount(key=key, data=data, on_event_change=lambda: None).event or {}
+    if figure:
+        from aocore.ui.context.figure_view import offer_figure  # It imports this package.
+
+        offer_figure(key, panes, event.get("figure"))
     if on_draw and "drawn" in event:
         on_draw(_drawn_shape(**event["drawn"]))
     if on_move and "moved" in event:

@@ -148,6 +148,8 @@ class Viewer {
     for (const [textContent, onclick] of Object.entries(actions)) {
       element("button", bar, { textContent, onclick });
     }
+    const save = () => this.report({ figure: this.visiblePart() });
+    this.saving = element("button", bar, { textContent: "Save as figure", onclick: save });
     this.legend = element("div", this.root, { className: "legend" });
     this.row = element("div", this.root, { className: "panes" });
     this.tools = new Tools(this);
@@ -179,6 +181,7 @@ class Viewer {
 
   async update(data) {
     this.data = data;
+    this.saving.hidden = !data.canSave;
     this.blending.hidden = !data.panes.some((pane) => pane.underlay);
     this.row.style.height = `${data.height}px`;
     await this.styled;
@@ -203,6 +206,13 @@ class Viewer {
     this.moveTo(memory.view);
     this.drawLayers();
     this.tools.update();
+  }
+
+  visiblePart() {
+    const box = this.panes[0].map.getBounds();
+    const [x, y] = [box.getWest(), box.getSouth()];
+    const [width, height] = [box.getEast() - x, box.getNorth() - y];
+    return { x, y, width, height, layers: [...this.memory.shown] };
   }
 
   fitted() {
