@@ -4,6 +4,7 @@ import struct
 import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Callable
 from functools import reduce
 from io import BytesIO
 from pathlib import PurePosixPath
@@ -34,21 +35,26 @@ _ROI_SIGNATURE = b"Iout"
 _OUTLINES = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
 
-def read_regions(source: Source) -> list[Region]:
-    """Read named regions in an image's pixels. The file's content decides its format."""
+def read_regions(
+    source: Source, on_note: Callable[[str], object] = lambda note: None
+) -> list[Region]:
+    """Read named regions in an image's pixels. The file's content decides its format.
+
+    `on_note` hears of anything in a table that was passed over, such as a row of totals.
+    """
     with open_source(source, _LARGEST_FILE_MB) as stream:
         data = stream.read()
     if data.startswith(_ROI_SIGNATURE):
         regions = [_imagej_region(data, "region 1")]
     else:
-        regions = _imagej_set(data) or _boxes(data)
+        regions = _imagej_set(data) or _boxes(data, on_note)
     [(name, count)] = Counter(region.name for region in regions).most_common(1)
     if count > 1:
         raise InputError(f'{count} regions are named "{name}". Give each a name of its own.')
     return regions
 
 
-def _boxes(data: bytes) -> list[Region]:
+def _boxes(data: bytes, on_note: Callable[[str], object]) -> list[Region]:
     table = read_table(data, required=("name", *_BOX_COLUMNS), aliases={"name": ["region"]})
     _check_count(len(table))
     names = table.text("name", required=True)
@@ -56,6 +62,8 @@ def _boxes(data: bytes) -> list[Region]:
         table.numbers(column, between=(lowest, _FURTHEST_PX), units=("px",), required=True)
         for column, lowest in zip(_BOX_COLUMNS, (-_FURTHEST_PX, -_FURTHEST_PX, 1, 1), strict=True)
     ]
+    for note in table.notes:
+        on_note(note)
     return [Region(name, pixel_box(*box)) for name, *box in zip(names, *columns, strict=True)]
 
 

@@ -45,7 +45,7 @@ def box_at(actor, visit_id, temporal_deg, side_px=200):
 
 def test_follow_up_finds_the_thinned_locus_and_the_growing_lesion_and_exports_the_same(actor):
     changes = follow_up(actor, LATER)
-    loci = changes.latest.query("kind == 'protocol'")
+    loci = changes.latest.query("kind == 'protocol' and visit_id == @LATER")
     assert loci.query("change_beyond_noise == 1").index.tolist() == ["3N"]
     assert loci.loc["3N", "change"] == pytest.approx(-0.3, abs=0.07)
     assert loci.loc[["4N", "4T"], "change_beyond_noise"].tolist() == [0, 0]

@@ -27,6 +27,8 @@ from aocore.visit.sampling import locus_labels
 from aocore.visit.shapes import Shape, centre_of_area, points_over, square
 
 Row = dict[str, Any]
+# A protocol region that the montage's edge only grazes counts as not imaged.
+_LEAST_IMAGED_SHARE = 0.125
 _COLUMNS = [c.name for c in RegionMeasurement.__table__.columns if c.name not in ("id", "visit_id")]
 
 
@@ -88,7 +90,9 @@ def _measure_region(
         row = measure_parts(parts, None, with_mosaic=False)
     else:
         row = measure_parts(parts, region.shape.area, region.kind is not RegionKind.OUTLINE)
-    return {} if row["status"] == WindowStatus.NOT_IMAGED else row
+    is_sliver = row["imaged_share"] < _LEAST_IMAGED_SHARE and pd.isna(row["cone_count"])
+    is_grazed = region.kind is RegionKind.PROTOCOL and is_sliver and not row["no_cones_share"]
+    return {} if is_grazed or row["status"] == WindowStatus.NOT_IMAGED else row
 
 
 def _outline_columns(

@@ -16,6 +16,7 @@ from aocore.services.auth.access import Actor
 from aocore.services.visits import drawn_regions, window_edits
 from aocore.services.visits.edited_images import image_with_edits
 from aocore.services.visits.window_edits import EditArea
+from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import Outline, Pane, ViewerImage, viewer
 from aocore.ui.common.widgets import download, showing_errors
 from aocore.ui.visits.map_layers import cause_layer, cones_layer
@@ -104,6 +105,8 @@ def show_image_regions(
             if at:
                 st.session_state[f"next {key}"] = min(at, key=lambda n: regions[n].shape.area)
                 st.rerun()
+    for note in st.session_state.get(f"notes on regions {image_id}", []):
+        st.caption(escape(note))
     if regions:
         st.dataframe(regions_table(table.assign(label=table["region"]), unit), hide_index=True)
         download("Download regions.csv", partial(csv_bytes, table, decimals=6), "regions.csv")
@@ -114,5 +117,7 @@ def _offer_file(actor: Actor, image_id: int) -> None:
     file = st.file_uploader(label, key=f"regions file {image_id}")
     if file is not None:
         with showing_errors():
-            drawn_regions.add_image_regions(actor, image_id, read_regions(file.getvalue()))
+            notes = st.session_state[f"notes on regions {image_id}"] = []
+            regions = read_regions(file.getvalue(), notes.append)
+            drawn_regions.add_image_regions(actor, image_id, regions)
             st.rerun()
