@@ -29,8 +29,11 @@ _MERIDIANS: dict[str, tuple[Meridian, ...]] = {
 }
 
 
-def read_norm_table(source: Source) -> pd.DataFrame:
-    """Read a norm's values. Densities per mm² are taken to be those of an eye of 24 mm."""
+def read_norm_table(source: Source) -> tuple[pd.DataFrame, list[str]]:
+    """Read a norm's values, with notes on what was passed over.
+
+    Densities per mm² are taken to be those of an eye of 24 mm.
+    """
     table = read_table(source, ["eccentricity_deg"], _ALIASES)
     if len(table) > MOST_NORM_ROWS:
         raise InputError(f"A table of normal values has at most {MOST_NORM_ROWS:,} rows.")
@@ -46,7 +49,9 @@ def read_norm_table(source: Source) -> pd.DataFrame:
     repeated = values.index[values.duplicated(["meridian", "eccentricity_deg"])]
     if len(repeated):
         raise table.error(repeated[0], "eccentricity_deg", "an earlier row gives the same place.")
-    return values.reset_index(drop=True)
+    unused = [column for column in table.columns if column not in _ALIASES]
+    notes = [*table.notes, f"Not used: {', '.join(unused)}."] if unused else table.notes
+    return values.reset_index(drop=True), notes
 
 
 def _densities_per_deg2(table: Sheet) -> tuple[np.ndarray, np.ndarray]:

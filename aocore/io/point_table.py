@@ -28,7 +28,7 @@ class PointTable:
     names: list[str]
     positions: np.ndarray
     in_degrees: bool
-    unused_columns: list[str]
+    notes: list[str]
 
 
 def read_point_table(source: Source) -> PointTable:
@@ -52,4 +52,5 @@ def read_point_table(source: Source) -> PointTable:
     if count > 1:
         raise table.error(names.index(commonest), "name", "another point has the same name.")
     unused = [column for column in table.columns if column not in ("name", *columns)]
-    return PointTable(names, np.array([x, y], float).T, in_degrees, unused)
+    notes = [*table.notes, f"Not used: {', '.join(unused)}."] if unused else table.notes
+    return PointTable(names, np.array([x, y], float).T, in_degrees, notes)

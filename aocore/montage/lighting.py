@@ -1,12 +1,12 @@
 """Even light across a montage, for display only. Measurements keep each tile's own pixels.
 
-Each tile is divided by a smooth fit of its own light, which removes its gain and vignetting. What
-still differs between overlapping tiles is then faded across their overlap. Only coarse brightness
-is blended, so every cone that shows comes from one tile.
+Each tile is divided by a smooth fit of its own light, which removes its gain and vignetting, and is
+given its neighbours' contrast. What still differs between tiles is faded across their overlap.
+Only coarse brightness is blended, so every cone that shows comes from one tile.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -19,6 +19,8 @@ _CELLS_ACROSS_A_TILE = 48
 _SMALLEST_CELL_PX = 4
 _SEAM_BLUR_CELLS = 1.0
 _ROBUST_ROUNDS = 6
+_CONTRAST_ROUNDS = 8
+_LARGEST_CONTRAST_CHANGE = 2.0
 _WHITE_PERCENTILE = 99.9
 # The fitted light stays within this factor of the tile's median, so black corners stay dark.
 _LARGEST_CORRECTION = 4.0
@@ -51,17 +53,23 @@ def even_light(layout: Layout, rasters: Sequence[np.ndarray]) -> list[TileLight]
         _Patch.of(tile, light.evened(values), cell_px)
         for tile, light, values in zip(layout.tiles, flat_fields, cells, strict=True)
     ]
-    blended = _feathered(patches)
-    return [
-        TileLight(light.gain, light.offset + patch.correction_towards(blended, light.gain.shape))
-        for light, patch in zip(flat_fields, patches, strict=True)
+    contrasts = _matching_contrasts(patches)
+    patches = [
+        replace(patch, brightness=1 + contrast * (patch.brightness - 1))
+        for patch, contrast in zip(patches, contrasts, strict=True)
     ]
+    blended = _feathered(patches, [patch.brightness for patch in patches])
+    lights = []
+    for light, patch, contrast in zip(flat_fields, patches, contrasts, strict=True):
+        seams = patch.correction_towards(blended, light.gain.shape)
+        lights.append(TileLight(contrast * light.gain, 1 + contrast * (light.offset - 1) + seams))
+    return lights
 
 
 def evenly_lit_montage(layout: Layout, rasters: Sequence[np.ndarray]) -> np.ndarray:
     """Draw whole tiles in even light, in 8 bits. In and out, zero means that nothing is there.
 
-    Grey levels stay proportional to the light, so that the contrast is the camera's own.
+    Black is not raised, so that the contrast stays about the camera's own.
     """
 
     def with_gaps(pixels: np.ndarray) -> np.ndarray:
@@ -145,14 +153,40 @@ class _Patch:
         return _sample(correction, frame_xy / self.cell_px - self.first_cell_xy)
 
 
-def _feathered(patches: Sequence[_Patch]) -> np.ndarray:
-    """Blend the tiles' brightness, each fading out towards its own edge."""
-    shape = np.max([[side.stop for side in patch.area] for patch in patches], axis=0)
-    total, weights = np.zeros((2, *shape), np.float32)
+def _matching_contrasts(patches: Sequence[_Patch]) -> list[float]:
+    """Find factors that give tiles the same contrast on the retina that they share.
+
+    An export is stretched to its own darkest pixel, so a tile with a vessel in it has less.
+    """
+    details = []
     for patch in patches:
-        total[patch.area] += patch.brightness * patch.weights
-        weights[patch.area] += patch.weights
-    return total / np.maximum(weights, 1e-30)
+        inside = (patch.weights > 0).astype(np.float32)
+        total, share = (ndimage.uniform_filter(a, 5) for a in (patch.brightness * inside, inside))
+        details.append(np.abs(patch.brightness - total / np.maximum(share, 1e-6)) * inside + 1e-6)
+    evenly = [replace(patch, weights=patch.weights > 0) for patch in patches]
+    counts = _summed(evenly, [np.ones_like(detail) for detail in details])
+    shared = [patch.weights & (counts[patch.area] > 1) for patch in evenly]
+    factors = np.ones(len(patches))
+    for _ in range(_CONTRAST_ROUNDS):
+        mean = _feathered(evenly, [f * detail for f, detail in zip(factors, details, strict=True)])
+        for number, (patch, detail, cells) in enumerate(zip(evenly, details, shared, strict=True)):
+            if cells.sum() >= _CELLS_ACROSS_A_TILE:
+                factors[number] = mean[patch.area][cells].sum() / detail[cells].sum()
+    return np.clip(factors, 1 / _LARGEST_CONTRAST_CHANGE, _LARGEST_CONTRAST_CHANGE).tolist()
+
+
+def _feathered(patches: Sequence[_Patch], values: Sequence[np.ndarray]) -> np.ndarray:
+    """Average values on the tiles' cells by the tiles' weights."""
+    weights = _summed(patches, [np.ones_like(each) for each in values])
+    return _summed(patches, values) / np.maximum(weights, 1e-30)
+
+
+def _summed(patches: Sequence[_Patch], values: Sequence[np.ndarray]) -> np.ndarray:
+    shape = np.max([[side.stop for side in patch.area] for patch in patches], axis=0)
+    total = np.zeros(shape, np.float32)
+    for patch, each in zip(patches, values, strict=True):
+        total[patch.area] += each * patch.weights
+    return total
 
 
 def _grid_xy(shape: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ def choose_close_ups(summary: VisitSummary, overview: Overview) -> list[CloseUp]
     if len(below):
         lowest = below.iloc[0]
         point_xy = centre_of_area(lowest["shape"].point_on_surface())
-        findings.append(CloseUp(point_xy, f"Furthest below the norm: {lowest['label']}"))
+        findings.append(CloseUp(point_xy, f"Lowest z: {lowest['label']}"))
     chosen = findings.copy()
     for spot in _typical_spots(retina, overview, _MOST_CLOSE_UPS - len(findings), side_px):
         if all(np.abs(spot.centre_xy - other.centre_xy).max() > side_px for other in chosen):
@@ -60,7 +60,7 @@ def _typical_spots(
     if not depths.any():
         return
     side_cells = side_px / retina.cell_px
-    rows, columns = np.nonzero(depths >= min(side_cells / 2, np.median(depths[depths > 0])))
+    rows, columns = np.nonzero(depths >= min(side_cells / 2 + 1, np.ceil(depths.max() / 2)))
     counts = ndimage.uniform_filter(retina.cone_counts.astype(np.float32), round(side_cells))
     centres_xy = retina.centres_of((rows, columns))
     origin_xy = overview.anatomy.fovea_xy if overview.anatomy else np.zeros(2)

@@ -96,10 +96,12 @@ def _svg(levels: np.ndarray, step_px: int, marks: Sequence[Mark]) -> str:
 
 def _svg_line(edge: np.ndarray, mark: Mark, line_px: float) -> str:
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in edge + 0.5)
-    dashes = f"{4 * line_px:.1f}" if mark.dashed else "none"
     # What was measured is drawn thinner than what the reader is meant to see first.
-    width_px = line_px * (0.6 if mark.colour == palette.REGION_COLOUR else 1.6)
+    width_px = line_px * (0.5 if mark.colour == palette.REGION_COLOUR else 1.5)
+    dashes = f"{7 * line_px:.1f} {3 * line_px:.1f}" if mark.dashed else "none"
+    line = f'<polygon points="{points}" fill="none" stroke-linejoin="round"'
+    # A dark line under the coloured one lets it show on bright retina, and in a grey print.
     return (
-        f'<polygon points="{points}" fill="none" stroke="{mark.colour}" stroke-linejoin="round" '
-        f'stroke-width="{width_px:.2f}" stroke-dasharray="{dashes}"/>'
+        f'{line} stroke="black" stroke-opacity="0.6" stroke-width="{1.8 * width_px:.2f}"/>'
+        f'{line} stroke="{mark.colour}" stroke-width="{width_px:.2f}" stroke-dasharray="{dashes}"/>'
     )

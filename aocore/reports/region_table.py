@@ -24,7 +24,7 @@ _MOST_ROWS_A_COLUMN = 50
 Cell = str | dict[str, str] | list[dict[str, Any]]
 
 
-def measured_regions(summary: VisitSummary) -> pd.DataFrame:
+def _listed_regions(summary: VisitSummary) -> pd.DataFrame:
     """Return the drawn regions and the protocol's, without the outlines and the whole."""
     return summary.regions[summary.regions["kind"].isin([RegionKind.DRAWN, RegionKind.PROTOCOL])]
 
@@ -45,7 +45,7 @@ def share_parts(region: pd.Series) -> list[dict[str, Any]]:
 
 def region_tables(summary: VisitSummary) -> dict[str, Any]:
     """Describe the table for the template. A column with nothing in it is left out."""
-    regions, unit = measured_regions(summary), summary.unit
+    regions, unit = _listed_regions(summary), summary.unit
     rows = [region for _, region in regions.iterrows()]
     optional: dict[str, list[Cell]] = {
         "Spacing": [_spacing(region["spacing_um"]) for region in rows],
@@ -56,7 +56,7 @@ def region_tables(summary: VisitSummary) -> dict[str, Any]:
         "Region": regions["label"].tolist(),
         f"{unit.label.capitalize()} (95% interval)": [_density(region, unit) for region in rows],
         **{heading: cells for heading, cells in optional.items() if any(cells)},
-        "Its area": [share_parts(region) for region in rows],
+        "Area": [share_parts(region) for region in rows],
     }
     cells = list(zip(*columns.values(), strict=True))
     length = -(-len(cells) // 2) if len(cells) >= _FEWEST_ROWS_FOR_TWO_COLUMNS else len(cells)
@@ -66,12 +66,15 @@ def region_tables(summary: VisitSummary) -> dict[str, Any]:
         "z": f"z: standard deviations from the healthy mean of {summary.norm.source}; bold beyond "
         f"{NORMAL_LIMIT_Z:g}, and empty where that has no data.",
         "Change": "Change: since the region was first measured; bold if beyond noise.",
-        "Its area": "The bar divides each region's area as the bar at the top does.",
+        "Area": "Area: colours as in the bar at the top.",
     }
+    key = [text for heading, text in explanations.items() if heading in columns]
+    if (regions["status"] == WindowStatus.TOO_FINE).any():
+        key.append(f"{WindowStatus.TOO_FINE.label}: {WindowStatus.TOO_FINE.explanation.lower()}")
     return {
         "headings": list(columns),
         "tables": [cells[start : start + length] for start in range(0, len(cells), length)],
-        "table_key": " ".join(text for heading, text in explanations.items() if heading in columns),
+        "table_key": " ".join(key),
     }
 
 

@@ -14,7 +14,6 @@ from aocore.reports.contents import ReportContents
 from aocore.reports.marks import Mark
 from aocore.reports.pictures import close_up_marks, close_up_pictures, montage_picture
 from aocore.reports.region_table import (
-    measured_regions,
     region_tables,
     regions_below_the_norm,
     share_parts,
@@ -55,7 +54,7 @@ def visit_pdf(report: ReportContents) -> bytes:
         "facts": " · ".join(summary.facts),
         "headline": _headline(summary),
         "shares": [] if whole is None else share_parts(whole),
-        "notes": [*_about_the_area(summary), *_against_the_norm(summary)],
+        "notes": [_against_the_norm(summary), *_about_the_area(summary)],
         "changes": report.history.findings or [_why_no_change(report.earlier_visits)],
         **_pictures(summary),
         "fovea": summary.fovea,
@@ -83,28 +82,26 @@ def _about_the_area(summary: VisitSummary) -> Iterator[str]:
     if (whole := summary.whole) is None:
         return
     text = f"Imaged: {describe_area(whole[summary.unit.area], summary.unit)}."
+    if judged := whole["measured_share"] + whole["no_cones_share"]:
+        without = percent(whole["no_cones_share"] / judged) if whole["no_cones_share"] else "none"
+        text += f" Of what could be judged, {without} is without visible cones."
     for _, outline in summary.regions[summary.regions["kind"] == RegionKind.OUTLINE].iterrows():
         at_least = "at least " if outline["edge_not_imaged"] else ""
         area = describe_area(outline[summary.unit.area], summary.unit)
         text += f" {outline['label']}, as outlined: {at_least}{area}."
     if obstacle := summary.main_obstacle:
-        reason = obstacle.explanation[0].lower() + obstacle.explanation[1:]
-        text += f" In most of what could not be judged, {reason}"
+        text += f" Main reason for not judging: {obstacle.label.lower()}."
     yield text
 
 
-def _against_the_norm(summary: VisitSummary) -> Iterator[str]:
-    scored = measured_regions(summary).dropna(subset="z_score")
+def _against_the_norm(summary: VisitSummary) -> str:
+    compared = summary.regions["z_score"].count()
+    if not compared:
+        return "No region has both a density and a norm to compare it with."
     below = regions_below_the_norm(summary)["label"].tolist()
-    with_a_norm = f"{counted(len(scored), 'region')} with a density and a norm"
-    if scored.empty:
-        yield "No region has both a density and a norm to compare it with."
-    elif not below:
-        yield f"Below the normal range: none of the {with_a_norm}."
-    else:
-        more = f" and {len(below) - _MOST_NAMED} more" if len(below) > _MOST_NAMED else ""
-        named = ", ".join(below[:_MOST_NAMED])
-        yield f"Below the normal range: {len(below)} of {with_a_norm} ({named}{more})."
+    more = f" and {len(below) - _MOST_NAMED} more" if len(below) > _MOST_NAMED else ""
+    named = ", ".join(below[:_MOST_NAMED]) or "none"
+    return f"Below the normal range: {named}{more} ({counted(compared, 'region')} compared)."
 
 
 def _why_no_change(earlier_visits: int) -> str:
@@ -125,7 +122,11 @@ def _pictures(summary: VisitSummary) -> dict[str, Any]:
         "montage": montage_picture(overview, [m for marks in meanings.values() for m in marks]),
         "close_ups": close_up_pictures(overview, close_ups),
         "key": [
-            {"text": text, "colour": marks[0].colour, "dash": "dotted" if marks[0].dashed else None}
+            {
+                "text": text,
+                "colour": marks[0].colour,
+                "dash": "densely-dashed" if marks[0].dashed else None,
+            }
             for text, marks in meanings.items()
             if marks
         ],

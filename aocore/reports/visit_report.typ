@@ -12,7 +12,7 @@
 
 #set document(title: report.title)
 #set text(font: report.fonts, size: 8.5pt, fill: colours.ink)
-#set par(leading: 0.5em, spacing: 0.7em)
+#set par(leading: 0.5em, spacing: 0.9em)
 #set page(
   paper: "a4",
   margin: (x: 13mm, top: 12mm, bottom: 16mm),
@@ -28,6 +28,7 @@
 
 // Places something by its middle, at shares of its container's width and height.
 #let put(at, body, anchor: horizon) = place(
+  top + left,
   dx: at.at(0) * 100% - 20mm,
   dy: at.at(1) * 100% - if anchor == bottom { 8mm } else { 4mm },
   box(width: 40mm, height: 8mm, align(center + anchor, body)),
@@ -78,7 +79,7 @@
 
 #let trend(chart) = block(breakable: false, {
   text(size: 7.3pt)[#strong(chart.title) #muted(chart.unit)]
-  block(above: 1.8mm, below: 4.2mm, inset: (left: 9mm, right: 4mm), box(
+  block(above: 2.4mm, below: 4.8mm, inset: (left: 9mm, right: 6mm), box(
     width: 100%,
     height: 12mm,
     {
@@ -119,41 +120,44 @@
   )
 }
 
-#grid(
-  columns: (1fr, auto),
-  column-gutter: 4mm,
-  align: (left + bottom, right + bottom),
-  text(size: 15pt, strong(report.title)),
-  if report.simulated { text(fill: colours.warning, strong[SIMULATED DATA]) } else {
-    muted[Adaptive-optics cone imaging]
-  },
-)
-#if report.patient != "" { block(above: 2.4mm, text(size: 11pt, report.patient)) }
-#if report.facts != "" { block(above: 2.2mm, muted(report.facts)) }
-#block(above: 2.2mm, below: 3mm, line(length: 100%, stroke: 0.6pt))
+#let findings = [
+  #grid(
+    columns: (1fr, auto),
+    column-gutter: 4mm,
+    align: (left + bottom, right + bottom),
+    text(size: 15pt, strong(report.title)),
+    if report.simulated { text(fill: colours.warning, strong[SIMULATED DATA]) } else {
+      muted[Adaptive-optics cone imaging]
+    },
+  )
+  #if report.patient != "" { block(above: 2.4mm, text(size: 11pt, report.patient)) }
+  #if report.facts != "" { block(above: 2.2mm, muted(report.facts)) }
+  #block(above: 2.2mm, below: 3mm, line(length: 100%, stroke: 0.6pt))
 
-#grid(
-  columns: (1fr, 1fr),
-  column-gutter: 7mm,
-  {
-    text(size: 12.5pt, strong(report.headline))
-    if report.shares != () {
-      block(above: 2.4mm, below: 2mm, share-bar(report.shares, 3.5mm))
-      text(size: 7.5pt, report.shares.map(p => box[#swatch(p.colour) #p.text]).join(h(3mm, weak: true)))
-    }
-    for sentence in report.notes { par(sentence) }
-  },
-  {
-    text(size: 12.5pt, strong[What changed])
-    block(above: 2.4mm, for sentence in report.changes { par(sentence) })
-  },
-)
+  #grid(
+    columns: (88mm, 1fr),
+    column-gutter: 6mm,
+    {
+      text(size: 11.5pt, strong(report.headline))
+      if report.shares != () {
+        block(above: 2.4mm, below: 2mm, share-bar(report.shares, 3.5mm))
+        let entries = report.shares.map(part => box[#swatch(part.colour) #part.text])
+        block(below: 2.6mm, text(size: 6.8pt, entries.join(h(1fr))))
+      }
+      for sentence in report.notes { par(sentence) }
+    },
+    {
+      text(size: 11.5pt, strong[What changed])
+      block(above: 2.4mm, for sentence in report.changes { par(sentence) })
+    },
+  )
+]
 
-#if report.montage != none {
+#let pictures(room) = {
   block(above: 3.5mm, below: 1.4mm, grid(
     columns: (1fr, 66mm),
     column-gutter: 3mm,
-    montage(report.montage, 76mm),
+    montage(report.montage, room),
     grid(columns: (1fr, 1fr), gutter: 2mm, ..report.close_ups.map(close-up)),
   ))
   small({
@@ -166,39 +170,51 @@
   })
 }
 
-#if report.trends != () {
-  heading[Over the visits]
-  grid(columns: (1fr,) * 4, column-gutter: 3mm, ..report.trends.map(trend))
-}
-
-#if report.tables != () {
-  heading[Regions that were imaged]
-  for tables in report.tables.chunks(2) {
-    grid(
-      columns: (1fr,) * tables.len(),
-      column-gutter: 5mm,
-      ..tables.map(rows => region-table(report.headings, rows)),
-    )
+#let details = [
+  #if report.trends != () {
+    heading[Over the visits]
+    grid(columns: (1fr,) * 4, column-gutter: 3mm, ..report.trends.map(trend))
   }
-  block(above: 1.6mm, small(report.table_key))
-}
 
-#if report.comment != () {
-  heading(report.comment_heading)
-  for paragraph in report.comment { par(paragraph) }
-}
+  #if report.tables != () {
+    heading[Regions that were imaged]
+    for tables in report.tables.chunks(2) {
+      grid(
+        columns: (1fr, 1fr),
+        column-gutter: 5mm,
+        ..tables.map(rows => region-table(report.headings, rows)),
+      )
+    }
+    block(above: 1.6mm, small(report.table_key))
+  }
 
-#block(breakable: false, above: 3.4mm, grid(
-  columns: (1fr, 58mm),
-  column-gutter: 5mm,
-  {
-    heading[Limits of this report]
-    set text(size: 6.8pt)
-    for sentence in report.limits { par(sentence) }
-  },
-  rect(width: 100%, stroke: 0.6pt + colours.muted, inset: 2.5mm, {
-    text(size: 7.5pt, if report.is_signed { report.sign_off } else { strong(report.sign_off) })
-    block(above: 9mm, below: 1mm, line(length: 100%, stroke: 0.4pt + colours.muted))
-    small[Signature and date]
-  }),
-))
+  #if report.comment != () {
+    heading(report.comment_heading)
+    for paragraph in report.comment { par(paragraph) }
+  }
+
+  #block(breakable: false, above: 3.4mm, grid(
+    columns: (1fr, 58mm),
+    column-gutter: 5mm,
+    {
+      heading[Limits of this report]
+      set text(size: 6.8pt)
+      for sentence in report.limits { par(sentence) }
+    },
+    rect(width: 100%, stroke: 0.6pt + colours.muted, inset: 2.5mm, {
+      text(size: 7.5pt, if report.is_signed { report.sign_off } else { strong(report.sign_off) })
+      block(above: 9mm, below: 1mm, line(length: 100%, stroke: 0.4pt + colours.muted))
+      small[Signature and date]
+    }),
+  ))
+]
+
+#findings
+#if report.montage != none {
+  // The montage grows into what the rest leaves of one page, as far as its shape can use that.
+  layout(page => {
+    let spare = page.height - measure(width: page.width, findings + details).height - 20mm
+    pictures(calc.max(74mm, calc.min(spare, 107mm / report.montage.aspect + 8mm, 120mm)))
+  })
+}
+#details

@@ -66,7 +66,7 @@ def test_an_imported_table_is_interpolated_and_speaks_only_for_its_meridians(act
 
 
 def test_a_table_per_mm2_without_meridians_holds_all_round():
-    values = read_norm_table(b"Ecc (deg);Mean per mm2;SD per mm2\n2,5;20000;2000\n")
+    values, _ = read_norm_table(b"Ecc (deg);Mean per mm2;SD per mm2\n2,5;20000;2000\n")
     z_score = Norm("", values).z_score(22000 * NOMINAL_MM2_PER_DEG2, (1.5, -2))
     assert z_score == pytest.approx(1)
 

@@ -3,6 +3,7 @@ import inspect
 
 import numpy as np
 import pytest
+from starlette.requests import Request
 
 from aocore.errors import InputError, NotAllowedError
 from aocore.io.images import png_bytes
@@ -16,6 +17,8 @@ from aocore.services.patients.records import erase
 from aocore.services.patients.subjects import set_factors
 from aocore.services.visits.visit_state import visit_state
 from aocore.store.tables import Image, Subject
+from aocore.ui.common.viewer.tiles import ROUTES, SOURCES
+from aocore.ui.context.picture_images import unfitted_picture, warped_picture
 from aocore.visit.shapes import centre_of_area
 from tests.fixtures.fundus import LANDMARKS_DEG, in_montage, in_picture, infrared_png
 
@@ -83,6 +86,29 @@ def test_every_picture_service_needs_the_right_to_see_identity(actor, actor_as, 
     for role in ("researcher", "grader"):
         with pytest.raises(NotAllowedError):
             pictures.picture_pixels(actor_as(role), picture_id)
+
+
+def test_the_tile_route_refuses_a_picture_to_others_and_to_all_once_erased(
+    actor, actor_as, visit_id
+):
+    state, picture_id = visit_state(actor, visit_id), add_paired(actor, visit_id)
+    fit = picture_fit(actor, state, picture_id)
+    shown = [unfitted_picture(actor, picture_id), warped_picture(actor, state, picture_id, fit)]
+    [route] = [route for route in ROUTES if "tiles" in route.path]
+
+    def statuses(who):
+        place = {"token": "picture", "level": "0", "column": 0, "row": 0}
+        request = Request({"type": "http", "path_params": place, "state": {"actor": who}})
+        found = set()
+        for picture in shown:
+            SOURCES["picture"] = picture
+            found.add(route.endpoint(request).status_code)
+        return found
+
+    assert statuses(actor_as("clinician")) == {200}
+    assert statuses(actor_as("researcher")) == statuses(actor_as("grader")) == {403}
+    erase(actor, Subject, 1)
+    assert statuses(actor) == {403}
 
 
 @pytest.mark.parametrize("whole_subject", [False, True])

@@ -36,6 +36,12 @@ def test_a_dark_lesion_stays_dark_and_a_gap_stays_empty():
     assert ((picture == 0) == (pixels == 0)).all()
 
 
+def test_tiles_stretched_to_different_black_levels_get_one_contrast():
+    layout = Layout((Tile(Pose(), (400, 240)), Tile(Pose(160, 0), (400, 240))))
+    picture = evenly_lit_montage(layout, [GRAIN[:, :240], GRAIN[:, 160:] - 50])
+    assert picture[:, :160].std() == pytest.approx(picture[:, 240:].std(), rel=0.1)
+
+
 def test_pixels_around_zero_keep_their_detail():
     [light] = even_light(Layout((Tile(Pose(), GRAIN.shape),)), [GRAIN - 100])
     assert np.corrcoef(light.evened(GRAIN - 100).ravel(), GRAIN.ravel())[0, 1] > 0.99

@@ -69,15 +69,16 @@ def use_site_norm(call: Call, groups: Collection[str]) -> None:
 
 
 @writes(Permission.CONFIGURE, _CHANGED)
-def use_imported_norm(call: Call, table: Source, source: str) -> None:
-    """`source` says where the values come from, and is printed beside every z-score."""
+def use_imported_norm(call: Call, table: Source, source: str) -> list[str]:
+    """Use a table's values, and return notes on its reading. `source` is printed beside each z."""
     source = " ".join(source.split())
     if not 0 < len(source) <= LONGEST_SOURCE:
         raise InputError(f"Name the values' source, in up to {LONGEST_SOURCE} characters.")
-    values = read_norm_table(table)
+    values, notes = read_norm_table(table)
     rows = values.astype(object).where(values.notna(), None).to_numpy().tolist()
     put_setting(call.db, _KEY, {"kind": NormKind.IMPORTED, "source": source, "rows": rows})
     call.about(f"an imported table: {source}")
+    return notes
 
 
 def _first_densities(

@@ -6,12 +6,13 @@ import streamlit as st
 
 from aocore import palette
 from aocore.fundus.fitting import FEWEST_LANDMARKS, PictureFit
-from aocore.services.auth.access import Actor, Permission
+from aocore.services.auth.access import Actor
 from aocore.services.context import pictures
 from aocore.services.context.pictures import Landmark
 from aocore.services.visits.visit_state import VisitState
-from aocore.ui.common.viewer import Marker, Pane, ViewerImage, viewer
+from aocore.ui.common.viewer import Marker, Pane, viewer
 from aocore.ui.common.widgets import showing_errors
+from aocore.ui.context.picture_images import unfitted_picture
 from aocore.ui.visits.montage_view import montage_pane
 from aocore.visit.overview import Overview
 
@@ -32,12 +33,9 @@ def show_pairing(
     )
     st.caption(_instruction(clicked, len(landmarks)))
     notice = st.container()
-    picture = ViewerImage.of(pictures.picture_pixels(actor, picture_id), 1, f"picture {picture_id}")
     panes = {
         "montage": montage_pane(state, overview, False),
-        "picture": Pane(
-            replace(picture, permission=Permission.VIEW_IDENTITY), scale_is_assumed=True
-        ),
+        "picture": Pane(unfitted_picture(actor, picture_id), scale_is_assumed=True),
     }
     paired = {
         "montage": [landmark.montage_xy for landmark in landmarks],

@@ -15,6 +15,7 @@ _LABELS = {
     NormKind.SITE: "This site's healthy subjects",
     NormKind.IMPORTED: "A table of your own",
 }
+_NOTES = "notes on the norm table"
 _SAVE = "Use these for the whole site"
 _TABLE_HELP = (
     "Columns: eccentricity_deg, then mean_per_mm2 and sd_per_mm2 (or the same per deg2). "
@@ -29,6 +30,8 @@ def show_norm_choice(actor: Actor) -> None:
         "A z-score is the number of standard deviations from the healthy mean. About 1 healthy "
         "measurement in 20 lies beyond 2."
     )
+    if notes := st.session_state.pop(_NOTES, None):
+        st.info(escape(" ".join(notes)))
     if not actor.can(Permission.CONFIGURE):
         st.caption("An administrator can choose other normal values.")
         return
@@ -74,5 +77,5 @@ def _choose_table(actor: Actor) -> None:
     if st.form_submit_button(_SAVE):
         if table is None:
             raise InputError("Choose the table first.")
-        norms.use_imported_norm(actor, table.getvalue(), source)
+        st.session_state[_NOTES] = norms.use_imported_norm(actor, table.getvalue(), source)
         st.rerun()

@@ -8,7 +8,6 @@ import streamlit as st
 
 from aocore import palette
 from aocore.fundus.fitting import PictureFit
-from aocore.fundus.vessels import Raster
 from aocore.io.point_table import read_point_table
 from aocore.optics.magnification import nominal_px_per_deg
 from aocore.services.auth.access import Actor, Permission
@@ -21,8 +20,8 @@ from aocore.store.picture_tables import FundusPicture
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import Marker, Outline, ViewerImage, viewer
-from aocore.ui.common.viewer.tiles import fingerprint, grey_range_of
 from aocore.ui.common.widgets import showing_errors
+from aocore.ui.context.picture_images import warped_picture
 from aocore.ui.visits.montage_view import fovea_markers, montage_pane
 from aocore.visit.overview import Overview
 from aocore.visit.shapes import Region, centre_of_area, shifted
@@ -79,7 +78,7 @@ def show_overlay(
     pane = replace(
         pane,
         picture=frame.holding(pane.picture),
-        underlay=frame.holding(_warped_picture(actor, state, picture.id, fit)),
+        underlay=frame.holding(warped_picture(actor, state, picture.id, fit)),
         underlay_title=picture.kind,
         markers=[replace(marker, x=marker.x - left, y=marker.y - top) for marker in markers],
         outlines=[
@@ -90,25 +89,6 @@ def show_overlay(
         if click := viewer([pane], key="overlay", height=440):
             st.session_state[clicked_key] = frame.corner_xy + np.array([click.x, click.y])
             st.rerun()
-
-
-def _warped_picture(
-    actor: Actor, state: VisitState, picture_id: int, fit: PictureFit
-) -> ViewerImage:
-    def read(x: int, y: int, width: int, height: int, step: int) -> np.ndarray:
-        columns, rows = (np.arange(0, size, step) + (step - 1) / 2 for size in (width, height))
-        montage_xy = np.stack(np.meshgrid(x + columns, y + rows), axis=-1)
-        # Asked for each time, so that an erased picture is gone from open pages too.
-        return Raster(picture_pixels(actor, picture_id)).at(fit.warp.to_picture(montage_xy))
-
-    return ViewerImage(
-        f"picture {picture_id} {fingerprint(fit.warp.coefficients, fit.warp.centre_xy)}",
-        state.layout.shape,
-        read,
-        state.scale.um_per_px,
-        grey_range_of(picture_pixels(actor, picture_id)),
-        permission=Permission.VIEW_IDENTITY,
-    )
 
 
 def _show_fovea(actor: Actor, state: VisitState, clicked_xy: np.ndarray | None) -> None:
@@ -157,8 +137,9 @@ def _show_test_points(
         diameter_deg = st.number_input("Diameter (°)", 0.2, 5.0, GOLDMANN_III_DEG, 0.1)
         regions = regions_of_points(state, fit, points, diameter_deg, centre_xy)
         imaged = state.layout.covers(np.array([centre_of_area(r.shape) for r in regions])) > 0
-        unused = f" Not used: {', '.join(points.unused_columns)}." if points.unused_columns else ""
-        st.caption(escape(f"On the montage: {imaged.sum()} of {len(regions)}.{unused}"))
+        st.caption(
+            escape(f"On the montage: {imaged.sum()} of {len(regions)}. {' '.join(points.notes)}")
+        )
         if st.button(f"Add {counted(len(regions), 'region')}", type="primary"):
             add_regions(actor, state.visit.id, regions)
             st.session_state[_TABLES_USED] = used + 1
