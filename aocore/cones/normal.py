@@ -1,4 +1,8 @@
-"""Published cone densities of healthy eyes. The two sources differ by up to 30%."""
+"""Published cone densities of healthy eyes. The two sources differ by up to 30%.
+
+Legras 2018 measured 109 living eyes with the rtx1, and gives the default norm. Curcio 1990 is the
+histology of 7 people, and shapes the simulator's retina.
+"""
 
 import csv
 from dataclasses import dataclass
@@ -7,9 +11,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-CURCIO_SOURCE = "Curcio 1990 (histology, 7 people)"
-LEGRAS_SOURCE = "Legras 2018 (rtx1, 109 eyes, meridians pooled)"
 
 
 @dataclass(frozen=True)
