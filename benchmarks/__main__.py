@@ -15,7 +15,7 @@ from aocore.simulation.camera import random_psf
 from aocore.validation.table import ResultTable
 from benchmarks.timing import best_seconds
 
-AREAS = ("functions", "commands", "pages", "check", "grading", "store", "long_batch")
+AREAS = ("functions", "commands", "pages", "check", "grading", "store", "cohort", "long_batch")
 
 
 def reference_s() -> float:
