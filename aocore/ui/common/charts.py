@@ -1,6 +1,7 @@
 """One look for Plotly figures, on screen and when saved for print."""
 
 import re
+import textwrap
 from html import escape
 
 import plotly.graph_objects as go
@@ -18,6 +19,8 @@ def show_figure(figure: go.Figure, title: str, note: str = "", height: int = 400
     """The title and note are part of the figure, so that a saved copy still says what it shows."""
     with served_store().read() as db:
         note = f"Simulated data. {note}" if get_setting(db, SIMULATED) else note
+    # Plotly does not wrap text. This many characters fit a figure on a screen 1024 px wide.
+    note = "\n".join(textwrap.fill(line, 72) for line in note.split("\n"))
     subtitle = escape(note, quote=False).replace("\n", "<br>")
     figure.update_layout(
         template=_TEMPLATE,
