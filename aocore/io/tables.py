@@ -1,5 +1,6 @@
 """Finding the table in a file as people save it: title rows, several tabs, their own headings."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -204,7 +205,7 @@ def _take_off_margins(rows: list[Row], tab: str) -> list[str]:
     removed = {}
     if len(rows) > 1 and all(_UNIT.fullmatch(cell_text(cell)) for cell in rows[0][1]):
         removed[rows.pop(0)[0]] = "units"
-    while len(rows) > 1 and _is_summary(rows[-1][1]):
+    while len(rows) > 1 and _ends_in_summary(rows):
         removed[rows.pop()[0]] = "totals or the like"
     where = f' of tab "{tab}"' if tab else ""
     return [
@@ -213,14 +214,19 @@ def _take_off_margins(rows: list[Row], tab: str) -> list[str]:
     ]
 
 
-def _is_summary(cells: list[Cell]) -> bool:
+def _ends_in_summary(rows: list[Row]) -> bool:
+    cells = rows[-1][1]
     title, *values = (cell for cell in cells if cell != "")
     if not values:
         return not any(map(str.isalnum, cell_text(title)))
-    # A full row is data, even if it is named "Total": a region may be.
-    has_gaps = len(values) + 1 < len(cells)
-    is_titled = _SUMMARY.fullmatch(cell_text(title)) is not None
-    return is_titled and has_gaps and all(map(number_readings, values))
+    if not (_SUMMARY.fullmatch(cell_text(title)) and all(map(number_readings, values))):
+        return False
+    if len(values) + 1 < len(cells):
+        return True
+    # A row without gaps may be data, such as a region named "Total", unless it adds up.
+    column = (row[len(cells) - 1] for _, row in rows if len(row) >= len(cells))
+    *above, last = (min(number_readings(cell).values(), key=abs, default=0) for cell in column)
+    return len(above) > 1 and math.isclose(sum(above), last, rel_tol=1e-3)
 
 
 def _check_row_lengths(tab: _Tab, columns: int) -> None:

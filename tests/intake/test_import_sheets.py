@@ -73,6 +73,12 @@ def test_sheets_as_clinics_keep_them(actor, give, name, expected):
     assert {column: stored(actor, column) for column in expected} == expected
 
 
+def test_a_small_acuity_is_never_taken_for_letters(actor, give):
+    with pytest.raises(SheetError, match=r"Acuity holds 0\.8"):
+        give(SHEETS / "decimal-acuity.csv")
+    assert stored(actor, "acuity_letters") == [None] * 3
+
+
 def test_tabs_can_name_the_eye_and_hold_different_columns(actor, give):
     tabs = {
         "Right eye": pd.DataFrame({"id": ["007"], "AL": [23]}),

@@ -7,13 +7,16 @@ from pathlib import PurePath
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from aocore.cli import build_app
 from aocore.errors import NotAllowedError
 from aocore.io.images import tiff_bytes
 from aocore.io.placements import Details
 from aocore.services.intake.import_account import Outcome
 from aocore.services.intake.import_jobs import account_of, start_import
 from aocore.services.intake.import_plan import plan_import
+from aocore.services.intake.import_request import ImportRequest, folder_files
 from aocore.services.intake.importing import import_file, run_import
 from aocore.services.jobs.job_queue import progress_of
 from aocore.services.jobs.workers import drain
@@ -218,6 +221,21 @@ def test_a_stored_file_is_known_without_its_details(actor):
     assert [(line.outcome, line.visit[:5]) for line in account.files] == [
         (Outcome.KNOWN, "S0001")
     ] * 2
+
+
+def test_results_that_aocore_wrote_are_not_taken_for_images(actor, tmp_path):
+    (tmp_path / "p").mkdir()
+    (tmp_path / "p" / shot("FAKEA_One_007")).write_bytes(noise(0))
+    arguments = [
+        "analyze",
+        str(tmp_path / "p"),
+        f"--out={tmp_path / 'p' / 'r1'}",
+        "--um-per-px=0.77",
+    ]
+    assert CliRunner().invoke(build_app(), arguments).exit_code == 0
+    account = imported(actor, ImportRequest(folder_files(actor, tmp_path / "p"), FORM))
+    assert account.counts == {Outcome.ADDED: 1, Outcome.PASSED_OVER: len(account.files) - 1}
+    assert "It is a result that aocore wrote." in {line.remark for line in account.files}
 
 
 def test_typed_details_that_no_file_takes_are_reported(actor):

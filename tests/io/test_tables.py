@@ -203,6 +203,7 @@ def test_units_and_totals_are_not_rows_but_are_named():
     table = read_table(b"id,eye,AL\n,,(mm)\n007,OD,23\nTotal,OS,24\nMean,,23.5\n---", ["id"])
     assert table.numbers("AL") == [23, 24]
     assert [note[:5] for note in table.notes] == ["Row 2", "Row 5", "Row 6"]
+    assert [len(read_table(b"id,x\na,1\nb,2\nTotal," + x, ["id"])) for x in (b"3", b"4")] == [2, 3]
 
 
 def test_a_cell_merged_over_rows_holds_for_each():
