@@ -25,6 +25,7 @@ from aocore.services.visits import montage, window_edits
 from aocore.store.sign_off_tables import SignedOffError
 from aocore.store.tables import AuditEntry, Image, Subject
 from tests.cohort.conftest import import_shots
+from tests.fixtures.pages import ScriptedPage
 
 pytestmark = pytest.mark.usefixtures("imported")
 # It finds every window poor, so that a switch to it cannot go unnoticed.
@@ -109,3 +110,14 @@ def test_corrections_edits_and_new_tiles_are_refused(actor, store, tmp_path):
     set_factors(actor, 1, {"acuity_letters": 80})  # No result depends on it.
     records.erase(actor, Subject, 1)
     pd.testing.assert_index_equal(export_tables(actor)["visits"].index, pd.RangeIndex(0))
+
+
+def test_the_visit_page_signs_off_and_reopens(actor):
+    page = ScriptedPage(actor, "visit")
+    page.app.query_params["visit"] = "1"
+    page.run().app.button(key="sign off 1").click()
+    assert "Signed off by FAKE administrator" in page.run().text
+    page.app.radio(key="reason to reopen 1").set_value(REASONS_TO_REOPEN[-1])
+    page.run().app.button(key="reopen 1").click()
+    page.run()
+    assert sign_off_of(actor, 1) is None
