@@ -29,8 +29,9 @@ def main(areas: list[str]) -> None:
         raise SystemExit(f"No such area: {', '.join(unknown)}. There are {', '.join(AREAS)}.")
     reference = reference_s()
     print(
-        "# Benchmarks\n\nWritten by `python -m benchmarks`, on simulated images, with "
-        f"{psutil.cpu_count()} {platform.machine()} cores under {platform.system()}.\n"
+        "# Benchmarks\n\nWritten by `python -m benchmarks`, on simulated images unless a row says "
+        f"otherwise, with {psutil.cpu_count()} {platform.machine()} cores under "
+        f"{platform.system()}.\n"
         f"The reference time was **{reference:.2f} s**; [performance.md](performance.md) "
         "defines it."
     )

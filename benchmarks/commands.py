@@ -24,6 +24,7 @@ def run() -> dict[str, float]:
         shots = inputs.twenty_shots()
         tiles = inputs.write_visit(visit, shots)
         montage = inputs.write_montage(folder / "montage", shots[-1])
+        real_tiles = inputs.write_real_tiles(folder / "real")
         cohort, grades = _write_tables(folder)
         scale = ("--um-per-px", EXPORT_UM_PER_PX)
         whose = ("--patient-id", "FAKE-MONTAGE", "--eye", "OS", "--date", "2024-01-01")
@@ -36,12 +37,20 @@ def run() -> dict[str, float]:
             "montage, 20 tiles": command("montage", visit, *out),
             "import, a visit of 20 tiles": command("import", visit),
         }
+        if real_tiles:
+            real_out = ("--out", folder / "real out")
+            runs["analyze, 20 tiles of real texture"] = command(
+                "analyze", real_tiles, *scale, *real_out
+            )
         visit_mb = sum(path.stat().st_size for path in store.glob("files/*/*")) / MB
         runs |= {
             "import, the same again": command("import", visit),
             "import, a 10,000 px montage": command("import", montage, *scale, *whose),
             "export": command("export", *out),
             "stats factors, 10,250 rows": command("stats", "factors", cohort, *model),
+            "stats compare, 10,250 rows": command(
+                "stats", "compare", cohort, "--outcome", "density", *model[2:]
+            ),
             "stats agreement, 30,750 grades": command("stats", "agreement", grades),
         }
         os.environ["AOCORE_DATA"] = str(folder / "small")  # Those rows have no files to copy.
@@ -52,8 +61,11 @@ def run() -> dict[str, float]:
         figures[f"aocore {label} (s)"] = one.seconds
         if label != "--help":
             figures[f"aocore {label}, peak memory (MB)"] = max(one.total_mb)
+    for label, one in runs.items():
+        if label.startswith("analyze, 20"):
+            batch = label.removeprefix("analyze, ")
+            figures[f"A tile in the batch of {batch}, start-up included (s)"] = one.seconds / 20
     return figures | {
-        "A tile in that batch of 20, start-up included (s)": runs["analyze, 20 tiles"].seconds / 20,
         "Tiles an hour by `import`": 20 * 3600 / runs["import, a visit of 20 tiles"].seconds,
         "Disk for that visit (MB)": visit_mb,
     }
@@ -62,6 +74,7 @@ def run() -> dict[str, float]:
 def _write_tables(folder: Path) -> tuple[Path, Path]:
     rng = np.random.default_rng(0)
     cohort = simulate_cohort(rng)
+    cohort["density"] = rng.normal(20_000, 1500, len(cohort)) + 40 * cohort.age**1.3
     cohort.to_csv(folder / "cohort.csv", index=False)
     grades = pd.concat(
         cohort[["subject"]].assign(

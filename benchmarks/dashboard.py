@@ -1,7 +1,6 @@
 """A live dashboard in Chromium, and how long it takes to answer."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from unittest.mock import patch
 from playwright.sync_api import Page, sync_playwright
 
 from tests.fixtures.browser import Server
+from tests.fixtures.find_browser import launch_browser
 
 _QUIET_MS = 700
 # Notes when the page's script ends and its charts are drawn, for the first time after it starts.
@@ -40,7 +40,7 @@ def dashboard(data_folder: Path, command: str = "serve") -> Iterator[Page]:
     with patch.dict(os.environ, AOCORE_DATA=str(data_folder)), sync_playwright() as playwright:
         server = Server(data_folder.parent / "server.log", command=command)
         try:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            browser = launch_browser(playwright)
             page = browser.new_page(viewport={"width": 1366, "height": 768}, base_url=server.url)
             page.set_default_timeout(120_000)
             yield page

@@ -5,11 +5,13 @@ from functools import partial
 
 import numpy as np
 
+import aocore
 from aocore.analysis import analyse
 from aocore.image import RetinalImage
 from aocore.io.images import png_bytes, tiff_bytes
-from aocore.io.loading import load_image
+from aocore.io.intake import read_image_file
 from aocore.io.results import result_files
+from aocore.io.scales import GivenScale
 from aocore.quality.survey import run_grading_network
 from aocore.restoration import restore
 from aocore.services.intake.subject_sheet import read_subject_sheet
@@ -33,12 +35,17 @@ def run() -> dict[str, float]:
     )
     frames = tiff_bytes(simulate_stack(rng, size_px=750).frames)
 
+    result = aocore.analyse(pixels, um_per_px=EXPORT_SCALE.um_per_px)
+
+    def read(data, scale):
+        return lambda: read_image_file(data, "image", GivenScale(scale.um_per_px)).image
+
     def afresh(work, image, *arguments):
         """On a new image each time, so that its copy at the sensor's pitch is paid for too."""
         return lambda: work(replace(image), *arguments)
 
     calls = {
-        "Read a 16 bit tile": partial(load_image, png_bytes(pixels), um_per_px=0.7726),
+        "Read a 16 bit tile": read(png_bytes(pixels), EXPORT_SCALE),
         "Analyse one 65 px window": afresh(analyse, window),
         "Analyse a tile": afresh(analyse, tile),
         "Analyse a 4500 px image": afresh(analyse, large),
@@ -51,10 +58,11 @@ def run() -> dict[str, float]:
             f"Analyse a tile with {grader}": afresh(analyse, tile, AnalysisSettings(grader=grader))
             for grader in (Grader.LAPE_FOREST, Grader.CIFAR)
         },
-        "Encode a tile's result files": partial(result_files, "tile", tile, analyse(tile), ""),
-        "Average 40 raw frames of 750 px": partial(
-            load_image, frames, um_per_px=SENSOR_SCALE.um_per_px
+        "Measure a ring of a tile": partial(
+            aocore.measure, result, aocore.ring((750, 750), 300, 600)
         ),
+        "Encode a tile's result files": partial(result_files, "tile", result),
+        "Average 40 raw frames of 750 px": read(frames, SENSOR_SCALE),
         "Read a subject sheet of 10,000 rows": partial(read_subject_sheet, sheet.encode()),
         "Odds ratios of 50 subjects x 205 windows": partial(fit_simulated, simulate_cohort(rng)),
     }
