@@ -30,7 +30,7 @@ _COLLECT_EVERY_S = 30
 _VIEWS = (
     "ui.analyse.analysis_view",
     "ui.visits.visit_view",
-    "ui.cohort.factors_view",
+    "ui.cohort.sections",
     "ui.studies.grading_views",
 )
 _RARELY_USED = (
