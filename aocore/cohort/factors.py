@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from aocore.cohort.odds import OddsRatios, fit_odds_ratios
@@ -65,10 +66,15 @@ def study_factors(
     healthy_groups: Collection[str],
     nearest_deg: float = FOVEAL_RADIUS_DEG,
 ) -> FactorStudy:
+    """Fit windows that have their visit_id, subject, group, category, eccentricity and factors."""
+    # A visit's windows of one eccentricity and category are alike, so one stands for them all.
+    kind = windows.groupby(["visit_id", "eccentricity_deg", "category"], dropna=False).ngroup()
+    _, firsts, copies = np.unique(kind, return_index=True, return_counts=True)
+    windows = windows.iloc[firsts].assign(copies=copies)
     healthy = windows.group.isin(healthy_groups).astype(float).where(windows.group.notna())
     table = windows.assign(healthy=healthy, poor=windows.category == Category.UNRESOLVED)
     columns = dict.fromkeys(factor.column for factor in (ECCENTRICITY, *factors))
-    table = table[["subject", "poor", "category", *columns]]
+    table = table[["subject", "poor", "category", "copies", *columns]]
     exclusions = {
         "Category 1 (truncated)": table.category == Category.TRUNCATED,
         f"Nearer the fovea than {nearest_deg:g}°": table.eccentricity_deg < nearest_deg,
@@ -76,12 +82,12 @@ def study_factors(
     for factor in factors:
         name = "Group" if factor is HEALTHY else factor.name
         exclusions[f"{name} not recorded"] = table[factor.column].isna()
-    table, left_out = leave_out(table, "subject", exclusions)
+    table, left_out = leave_out(table, "subject", exclusions, table.copies)
 
     table = table.rename(columns={factor.column: factor.name for factor in factors})
-    counts = (factors, table.subject.nunique(), len(table), left_out)
+    counts = (factors, table.subject.nunique(), int(table.copies.sum()), left_out)
     try:
-        fit = fit_odds_ratios(table, "poor", "subject", [factor.name for factor in factors])
+        fit = fit_odds_ratios(table, "poor", "subject", [f.name for f in factors], table.copies)
     except NoEstimateError as error:
         return FactorStudy(*counts, refusal=str(error))
     return FactorStudy(*counts, fit=fit)

@@ -34,9 +34,11 @@ class Trials:
     """Codes from 0, in rising order."""
 
     @classmethod
-    def pool(cls, design: np.ndarray, outcome: np.ndarray, subject: np.ndarray) -> Self:
+    def pool(
+        cls, design: np.ndarray, events: np.ndarray, trials: np.ndarray, subject: pd.Series
+    ) -> Self:
         keys = [pd.factorize(subject)[0], *design.T]
-        pooled = pd.Series(outcome, dtype=float).groupby(keys).agg(["sum", "size"])
+        pooled = pd.DataFrame({"events": events, "trials": trials}).groupby(keys).sum()
         rows = pooled.index.to_frame().to_numpy(float)
         events, trials = pooled.to_numpy(float).T
         return cls(rows[:, 1:], events, trials, rows[:, 0].astype(np.intp))

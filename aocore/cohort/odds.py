@@ -50,9 +50,17 @@ class OddsRatios:
 
 
 def fit_odds_ratios(
-    table: pd.DataFrame, outcome: str, subject: str, factors: Sequence[str]
+    table: pd.DataFrame,
+    outcome: str,
+    subject: str,
+    factors: Sequence[str],
+    copies: pd.Series | int = 1,
 ) -> OddsRatios:
-    """Fit complete rows with a 0/1 outcome. A categorical factor is set against its first level."""
+    """Fit complete rows with a 0/1 outcome. A categorical factor is set against its first level.
+
+    Each row stands for as many as its `copies`.
+    """
+    trials = np.broadcast_to(copies, len(table))
     subjects = table[subject].nunique()
     _check_outcome(table[outcome], table[subject])
     terms = term_columns(table, factors)
@@ -62,7 +70,7 @@ def fit_odds_ratios(
     check_not_collinear(scaled, terms.columns)
 
     design = np.column_stack([np.ones(len(table)), scaled])
-    data = Trials.pool(design, table[outcome].to_numpy(float), table[subject].to_numpy())
+    data = Trials.pool(design, table[outcome].to_numpy(float) * trials, trials, table[subject])
     fit = fit_mixed_logit(data)
     if fit is None:
         raise NoEstimateError(_why_no_maximum(data, terms.columns))
@@ -81,7 +89,7 @@ def fit_odds_ratios(
         "p": 2 * special.ndtr(-np.abs(estimate / se)),
     }
     return OddsRatios(
-        pd.DataFrame(columns), fit.subject_sd, fit.log_likelihood, subjects, len(table)
+        pd.DataFrame(columns), fit.subject_sd, fit.log_likelihood, subjects, int(trials.sum())
     )
 
 

@@ -20,16 +20,19 @@ class NoEstimateError(InputError):
 
 
 def leave_out(
-    table: pd.DataFrame, subject: str, exclusions: Mapping[str, pd.Series]
+    table: pd.DataFrame,
+    subject: str,
+    exclusions: Mapping[str, pd.Series],
+    copies: pd.Series | int = 1,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the rows that no mask excludes, and the rows and whole subjects each reason cost.
 
-    A row counts under the first reason that applies.
+    A row counts under the first reason that applies, and as many times as its `copies`.
     """
     kept = pd.Series(True, table.index)
     costs = []
     for reason, excluded in exclusions.items():
-        if rows := (kept & excluded).sum():
+        if rows := ((kept & excluded) * copies).sum():
             subjects_before = table[subject][kept].nunique()
             kept &= ~excluded
             costs.append((reason, rows, subjects_before - table[subject][kept].nunique()))

@@ -19,6 +19,7 @@ def windows():
     rng = np.random.default_rng(3)
     table = simulate_cohort(rng)
     table = table.assign(
+        visit_id=table.subject,
         group=np.where(table.healthy, "Control", "HCQ"),
         category=np.where(table.eccentricity_deg == 10, 1, np.where(table.poor, 2, 3)),
         age=table.age.where(table.subject != 7),
