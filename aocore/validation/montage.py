@@ -23,7 +23,7 @@ from aocore.services.intake.importing import import_file
 from aocore.services.jobs.workers import drain
 from aocore.services.patients.subjects import set_factors
 from aocore.services.visits.visit_state import visit_state
-from aocore.simulation.retina import Retina, grow_eye
+from aocore.simulation.retina import grow_eye
 from aocore.simulation.scene import View
 from aocore.simulation.sitting import UM_PER_DEG, Sitting, shoot
 from aocore.validation.datasets import flood_field
@@ -33,7 +33,6 @@ from aocore.validation.table import ResultTable
 REAL_OFFSETS_PX = np.array([(278, -22), (427, -100), (437, 57), (414, 118)])
 _EYES = ("OD", "OS", "OD")
 _FIXATION_OFFSET_DEG = 1.5
-_VISITS_AN_EYE = 2
 _ANY_SHAPE = (1, 1)
 _SEAM_REACH_PX, _SEAM_STRETCH_PX = 4, 64
 
@@ -42,9 +41,7 @@ def validate(data_dir: Path) -> list[ResultTable]:
     with tempfile.TemporaryDirectory() as folder:
         actor = local_actor(Path(folder))
         with closing(actor.store):
-            placements = pd.DataFrame(
-                row for number, eye in enumerate(_EYES, 1) for row in _visits(actor, number, eye)
-            )
+            placements = pd.DataFrame(_visit(actor, n, eye) for n, eye in enumerate(_EYES, 1))
     return [
         _real_tiles(data_dir),
         _seams(data_dir),
@@ -167,30 +164,14 @@ def _seams(data_dir: Path) -> ResultTable:
     )
 
 
-def _visits(actor: Actor, number: int, eye: str) -> list[dict]:
+def _visit(actor: Actor, number: int, eye: str) -> dict:
     rng = np.random.default_rng([5, number])
     direction = rng.uniform(0, 2 * np.pi)
     x_deg, y_deg = _FIXATION_OFFSET_DEG * np.array([np.cos(direction), np.sin(direction)])
     sitting = Sitting(offset_deg=(x_deg, y_deg))
     retina = grow_eye(rng, sitting.bounds_um)
-    return [
-        _visit(actor, number, eye, year, retina, sitting, rng) for year in range(_VISITS_AN_EYE)
-    ]
-
-
-def _visit(
-    actor: Actor,
-    number: int,
-    eye: str,
-    year: int,
-    retina: Retina,
-    sitting: Sitting,
-    rng: np.random.Generator,
-) -> dict:
     shots = list(shoot(retina, sitting, rng))
-    for name, data in exported_files(
-        shots, fake_patient(number), eye, dt.datetime(2020 + year, 1, 1)
-    ):
+    for name, data in exported_files(shots, fake_patient(number), eye, dt.datetime(2020, 1, 1)):
         visit_id = import_file(actor, data, PurePath(name)).visit_id or 0
     set_factors(actor, visit_id, {"axial_length_mm": NOMINAL_AXIAL_LENGTH_MM})
     drain(actor.store, workers=0)
@@ -200,7 +181,6 @@ def _visit(
     fovea_deg = np.hypot(*pose.to_frame(fovea_xy, _ANY_SHAPE)) * EXPORT_UM_PER_PX / UM_PER_DEG
     return {
         "Eye": number,
-        "Visit": year + 1,
         "Tiles matched": sum(
             tile.placement is PositionSource.MATCHED for tile in state.layout.tiles
         ),

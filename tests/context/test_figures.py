@@ -96,6 +96,13 @@ def test_a_png_has_300_dpi_and_a_tiff_is_calibrated_for_imagej(actor):
         assert tiff.asarray().shape == (10, 20, 3)
 
 
+def test_a_tiff_of_unknown_scale_claims_none(actor):
+    data = export_figure(actor, lambda: Image.new("RGB", (20, 10)), FigureFormat.TIFF, None, False)
+    with tifffile.TiffFile(BytesIO(data)) as tiff:
+        assert not tiff.is_imagej
+        assert tiff.pages.first.photometric == tifffile.PHOTOMETRIC.RGB
+
+
 def test_a_figure_with_a_fundus_picture_needs_the_right_to_see_identity(actor_as):
     with pytest.raises(NotAllowedError):
         export_figure(actor_as("researcher"), pytest.fail, FigureFormat.PNG, None, True)

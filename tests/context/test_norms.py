@@ -3,6 +3,7 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from aocore.errors import InputError, NotAllowedError
 from aocore.io.norm_table import read_norm_table
@@ -103,6 +104,21 @@ def test_a_sites_norm_counts_each_subject_once_and_leaves_the_judged_one_out(act
     norms.use_site_norm(actor, ["Healthy"])
     assert norms.norm_for(actor, 21).z_score(1010.5, (-4, 0)) == pytest.approx(0, abs=1e-6)
     assert np.isnan(norms.norm_for(actor, 1).z_score(1010.5, (-4, 0)))
+
+
+def test_the_page_names_the_norm_and_says_why_a_choice_is_refused(actor):
+    def page(actor):
+        from aocore.ui.context.norm_view import show_norm_choice
+
+        show_norm_choice(actor)
+
+    norms.use_imported_norm(actor, TABLE, "FAKE")
+    app = AppTest.from_function(page, args=(actor,), default_timeout=60).run()
+    assert app.markdown[0].value.endswith("FAKE")
+    app.radio[0].set_value(norms.NormKind.SITE).run().button[0].click().run()
+    assert "Choose the groups" in app.error[0].value
+    app.radio[0].set_value(norms.NormKind.PUBLISHED).run().button[0].click().run()
+    assert "Legras" in app.markdown[0].value
 
 
 def test_a_score_is_worded_as_it_is_printed():

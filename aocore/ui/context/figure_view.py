@@ -44,6 +44,7 @@ def offer_figure(key: str, panes: Sequence["Pane"], asked: Mapping[str, Any] | N
     state_key, pictures = f"figure of {key}", [pane.picture.key for pane in panes]
     if asked:
         st.session_state[state_key] = pictures, asked
+        st.toast("Choose the figure's options under the picture.")
     asked_of, view = st.session_state.get(state_key, (None, None))
     if asked_of != pictures:
         return
@@ -67,13 +68,15 @@ def figure_of(panes: Sequence["Pane"], choices: FigureChoices) -> Image.Image:
 def _show_choices(key: str, panes: Sequence["Pane"], view: Mapping[str, Any]) -> None:
     actor, first = current_actor(), panes[0]
     actor.require(Permission.EXPORT)
+    present = {layer.name for pane in panes for layer in pane.layers}
+    layers = [name for name in view["layers"] if name in present]
     with st.container(horizontal=True):
         is_whole = (
             st.radio("Part", ("This view", "The whole picture"), key=f"{key} part") != "This view"
         )
         file_format = st.radio("File", list(_FORMATS), 0, _FORMATS.__getitem__, key=f"{key} file")
         with st.container(width="content", gap=None):
-            with_layers = view["layers"] and st.checkbox(", ".join(view["layers"]), True)
+            with_layers = layers and st.checkbox(", ".join(layers), True, f"{key} layers")
             has_marks = any(pane.markers or pane.outlines for pane in panes)
             with_marks = has_marks and st.checkbox("Outlines and labels", True, f"{key} marks")
     crop = _crop(first.picture.shape, None if is_whole else view)
@@ -86,7 +89,7 @@ def _show_choices(key: str, panes: Sequence["Pane"], view: Mapping[str, Any]) ->
         "Include the fundus picture. I have checked that no name shows in this part of it.",
         key=f"{key} identity {crop} {[p.underlay and p.underlay.key for p in panes]}",
     )
-    choices = FigureChoices(crop, view["layers"] if with_layers else (), with_marks, shows_identity)
+    choices = FigureChoices(crop, layers if with_layers else (), with_marks, shows_identity)
     um_per_px = None if first.scale_is_assumed else first.picture.um_per_px / crop.enlargement
     width, height = crop.figure_size
     enlarged = f", each shown {crop.enlargement} times as wide" if crop.enlargement > 1 else ""

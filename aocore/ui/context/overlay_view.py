@@ -28,6 +28,7 @@ from aocore.visit.shapes import Region, centre_of_area, shifted
 from aocore.wording import counted
 
 _WIDEST_MARGIN_DEG = 12
+_MOST_TABLE_MB = 10
 _TABLES_USED = "point tables used"
 
 
@@ -118,6 +119,7 @@ def _show_test_points(
     upload = st.file_uploader(
         "**Test points**, such as microperimetry's",
         key=f"test points {state.visit.id} {used}",
+        max_upload_size=_MOST_TABLE_MB,
         help=escape(
             "A table with x_deg and y_deg (right and up on the picture, from the test's centre) or "
             "x_px and y_px (the picture's pixels), and optionally name. Each becomes a region."

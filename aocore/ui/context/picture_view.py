@@ -72,7 +72,12 @@ def _show_upload(actor: Actor, visit_id: int) -> None:
     # A new key after each upload empties the widget, which shows the file's name.
     added = st.session_state.get(_ADDED, 0)
     kind = st.radio("Kind of picture", [kind.value for kind in PictureKind], horizontal=True)
-    upload = st.file_uploader("Picture", IMAGE_SUFFIXES, key=f"fundus picture {visit_id} {added}")
+    upload = st.file_uploader(
+        "Picture",
+        IMAGE_SUFFIXES,
+        key=f"fundus picture {visit_id} {added}",
+        max_upload_size=pictures.MOST_PICTURE_MB,
+    )
     st.caption(
         "Such pictures often carry the patient's name. Only people who may see identities get "
         "them; graders, exports and reports never do."

@@ -16,7 +16,8 @@ def report_button(actor: Actor, visit_id: int) -> None:
 @st.dialog("Report")
 def _ask_and_make(actor: Actor, visit_id: int) -> None:
     # A form, since a plain download button could be pressed before the comment had been sent.
-    with st.form(f"report of {visit_id}", border=False):
+    questions = st.empty()
+    with questions.form(f"report of {visit_id}", border=False):
         comment = st.text_area(
             "Comment",
             max_chars=LONGEST_COMMENT,
@@ -31,4 +32,6 @@ def _ask_and_make(actor: Actor, visit_id: int) -> None:
             pdf = visit_report(actor, visit_id, comment, with_name)
         state = visit_state(actor, visit_id)
         file_name = f"aocore-visit-{visit_id}-{state.code or 'unassigned'}-{state.visit.eye}.pdf"
+        questions.empty()  # Changing an answer now would not change the file.
+        st.write(f"The report is ready, {'with' if with_name else 'without'} the patient's name.")
         download("Download PDF", pdf, file_name, type="primary")
