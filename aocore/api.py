@@ -1,5 +1,6 @@
 """The functions that `import aocore` offers. They give what the commands and the pages give."""
 
+import warnings
 from collections.abc import Iterable
 from functools import partial
 from os import PathLike
@@ -116,7 +117,9 @@ def analyse(
 
     References
     ----------
-    .. [1] Sampson et al. (2021), on grading the quality of 50 µm windows of rtx1 images.
+    .. [1] Sampson et al. (2021). Evaluation of focus and deep learning methods for automated
+       image grading and factors influencing image quality in adaptive optics ophthalmoscopy.
+       Scientific Reports.
 
     Examples
     --------
@@ -159,7 +162,8 @@ def restore(
 
     References
     ----------
-    .. [1] Lazareva et al. (2017), on blind deconvolution with a random forest.
+    .. [1] Lazareva, Asad and Slabaugh (2017). Learning to deblur adaptive optics retinal images.
+       ICIAR 2017.
 
     Examples
     --------
@@ -289,7 +293,8 @@ def ring(centre_xy: ArrayLike, inner_px: float, outer_px: float, name: str = "ri
 def read_regions(path: str | PathLike[str]) -> list[Region]:
     """Read regions from ImageJ's .roi or RoiSet.zip, or from a table of boxes.
 
-    The table has the columns ``name,x_px,y_px,width_px,height_px``.
+    The table has the columns ``name,x_px,y_px,width_px,height_px``. A warning names any tab or row
+    that was passed over.
 
     Examples
     --------
@@ -298,7 +303,7 @@ def read_regions(path: str | PathLike[str]) -> list[Region]:
     >>> [region.name for region in aocore.read_regions("boxes.csv")]
     ['A']
     """
-    return region_files.read_regions(Path(path))
+    return region_files.read_regions(Path(path), on_note=warnings.warn)
 
 
 def save(result: ImageResult, out: str | PathLike[str], name: str = "image") -> Path:

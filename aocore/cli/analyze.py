@@ -1,6 +1,7 @@
 """`aocore analyze`: files in, a folder of results out."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -80,7 +81,7 @@ def analyze(
     if regions:
         from aocore.io.regions import read_regions
 
-        shapes = read_option_file("--regions", read_regions, regions)
+        shapes = read_option_file("--regions", partial(read_regions, on_note=remark), regions)
     options = BatchOptions(
         AnalysisSettings(restore, grader),
         GivenScale(um_per_px, axial_length),

@@ -59,7 +59,7 @@ class DecodedImage:
         return self.samples.shape[0], self.samples.shape[1]
 
     def grey(self) -> np.ndarray:
-        """Grey values in the file's own range, and in its own type unless it is in colour."""
+        """Return grey values in the file's own range, and in its type unless it is in colour."""
         first = self.samples[..., 0]
         if self.samples.shape[2] < 3 or all(
             np.array_equal(first, self.samples[..., channel]) for channel in (1, 2)
@@ -233,7 +233,7 @@ def _tiff_pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
 
 
 def _readable_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
-    """The pages up to a corrupt next-page pointer, which some real files end in."""
+    """Yield the pages up to a corrupt next-page pointer, which some real files end in."""
     offsets = set()
     for index in range(4 * MAX_FRAMES):
         try:

@@ -23,7 +23,7 @@ class Piece:
 
 
 def cut_pieces(picture: DecodedImage, scale: Scale) -> Iterator[Piece]:
-    """Overlapping lossless pieces, row by row, leaving out those that hold no retina."""
+    """Yield overlapping lossless pieces, row by row, leaving out those that hold no retina."""
     overlap_px = _OVERLAP_WINDOWS * scale.window_px
     side_px = max(RTX1_EXPORT_PX, 3 * overlap_px)
     tops, lefts = (_starts(size, side_px, overlap_px) for size in picture.shape)

@@ -42,7 +42,7 @@ _EXPORT_STARTS = {
     "images.csv": "subject,visit_id,eye,days_since_first_visit,",
     "windows.csv": "subject,visit_id,eye,days_since_first_visit,",
     "grades.csv": "subject,visit_id,image_id,study_id,",
-    "cone_metrics.csv": "visit_id,",
+    "cone_metrics.csv": "subject,visit_id,",
 }
 _LONGEST_TEXT_BYTES = 10_000_000
 

@@ -25,6 +25,7 @@ RELEASED = {
     "montage.tif": b"x",
     "codebook.csv": b"table,column,unit,meaning,empty_when\n",
     "subjects.csv": b"subject,eyes,visits,follow_up_days,group,age,simulated\n",
+    "cone_metrics.csv": b"subject,visit_id,locus,position\n",
     "cohort.xlsx": workbook_bytes(dict.fromkeys(["provenance", "codebook"], pd.DataFrame())),
 }
 

@@ -64,7 +64,8 @@ class WatchStatus:
     @property
     def is_stalled(self) -> bool:
         is_silent = time.monotonic() - self.reported_at_s > _STALLED_S
-        return self.folder is not None and is_silent and not self.is_starting
+        # A first look at an archive, or averaging raw frames, can take as long; the page says so.
+        return self.folder is not None and is_silent and not (self.is_starting or self.is_checking)
 
 
 # By data folder. Pages run in the watcher's process, and none of this should outlive it.

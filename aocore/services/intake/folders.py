@@ -16,7 +16,7 @@ def allowed_folders(call: Call) -> list[Path]:
 
 @reads(Permission.IMPORT)
 def allowed_folder(call: Call, folder: Path) -> Path:
-    """The folder with its links followed, if it then lies in an allowed one."""
+    """Return the folder with its links followed, if it then lies in an allowed one."""
     resolved = folder.resolve()
     if not any(map(resolved.is_relative_to, allowed_folders(call))):
         raise NotAllowedError("An administrator has not allowed that folder.")

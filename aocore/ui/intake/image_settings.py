@@ -10,6 +10,7 @@ from aocore.settings import Grader, RestoreMethod
 from aocore.store.tables import Image
 from aocore.ui.common.widgets import showing_errors
 from aocore.ui.intake.kind_switch import kind_switch
+from aocore.ui.intake.upload_box import forget_notes
 
 GRADERS = {
     Grader.CNN: "Default network",
@@ -33,6 +34,8 @@ def image_settings(actor: Actor, image: Image) -> Grader:
             with showing_errors():
                 um_per_px = typed_number(typed, "The scale", UM_PER_PX_RANGE)
                 uploads.change_settings(actor, image.id, method, um_per_px)
+                if um_per_px != image.um_per_px:
+                    forget_notes(image.id)
                 st.rerun()
     with unsaved:
         grader = st.selectbox(

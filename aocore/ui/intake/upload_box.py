@@ -1,6 +1,7 @@
 """The Analyse page's drop zone, with the scale for files that need one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import streamlit as st
 
@@ -69,3 +70,10 @@ def upload_box(actor: Actor) -> Mapping[int, uploads.Upload]:
     if refused:
         st.button("Dismiss these files", on_click=refused.clear)
     return uploaded
+
+
+def forget_notes(image_id: int) -> None:
+    """Drop what was said of an upload's scale, once a person has set it."""
+    uploaded = st.session_state["uploads"]
+    if image_id in uploaded:
+        uploaded[image_id] = replace(uploaded[image_id], notes=())
