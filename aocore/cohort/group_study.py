@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from aocore.cohort.comparison import Comparison, Design, compare
@@ -65,9 +66,8 @@ def study_groups(values: pd.DataFrame, question: Question) -> GroupStudy:
     baseline = values[[question.group_column, *names]].groupby(eye).transform("first")
     days = (values.visit_date - values.groupby("subject").visit_date.transform("min")).dt.days
     group = as_levels(baseline[question.group_column]).astype("str")
-    has_groups = group.nunique() > 1
     table = values[["visit_id", "subject", "eye", "value", *SHARES]].assign(
-        group=group if has_groups else next(iter(group.dropna()), EVERYONE),
+        group=group if group.notna().any() else EVERYONE,
         years=days / DAYS_PER_YEAR,
     )
     exclusions = {
@@ -91,7 +91,7 @@ def study_groups(values: pd.DataFrame, question: Question) -> GroupStudy:
         "value",
         "subject",
         "eye",
-        "group" if has_groups else None,
+        "group" if groups.nunique() > 1 else None,
         "years" if question.over_time else None,
         tuple(factors),
     )
@@ -112,7 +112,8 @@ def explain_groups(study: GroupStudy, fit: Comparison) -> pd.DataFrame:
             slope = fit.slope_of(group)
             findings.append((f"{group}: change per year", slope, _change(measure, group, slope)))
         else:
-            mean = fit.mean_of(group, [0]).iloc[0].drop("p")
+            mean = fit.mean_of(group, np.zeros(1)).iloc[0].copy()
+            mean["p"] = np.nan  # Nobody asks whether a mean is zero.
             sentence = f"The mean of {group} is {_with_interval(measure, mean)}."
             findings.append((f"{group}: mean", mean, sentence))
     for group in groups[1:]:

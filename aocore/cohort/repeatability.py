@@ -78,7 +78,7 @@ def _one_way(
 ) -> dict[str, _Estimate]:
     """Estimate ICC(1,1) and the repeatability, by an analysis of variance with unequal counts."""
     counts, fitted = target.value_counts(), values.groupby(target).transform("mean")
-    between_df, within_df = len(counts) - 1, len(values) - len(counts)
+    between_df, within_df = len(counts) - 1.0, float(len(values) - len(counts))
     between = ((fitted - values.mean()) ** 2).sum() / between_df
     within = ((values - fitted) ** 2).sum() / within_df
     typical_count = (len(values) - (counts**2).sum() / len(values)) / between_df

@@ -122,3 +122,27 @@ def test_a_model_switch_shows_as_work_in_progress(actor, store):
     text = ScriptedPage(actor, "statistics").run().text
     assert "80 visits. Statistics will show here" in text
     assert "none yet" not in text
+
+
+@pytest.mark.parametrize(
+    "lack",
+    [
+        update(Visit).values(group=None),
+        update(Visit).where(Visit.subject_id > 1).values(subject_id=None),
+        delete(RegionMeasurement).where(RegionMeasurement.visit_id > 1),
+        update(RegionMeasurement).values(overall_density_per_mm2=None, area_mm2=None),
+    ],
+    ids=["no groups", "one subject", "one measured visit", "no values"],
+)
+def test_a_thin_cohort_gets_a_finding_or_an_explanation(actor, store, lack):
+    change(store, lack)
+    page = ScriptedPage(actor, "statistics")
+    for choices in (
+        {},
+        {"section": "By eccentricity"},
+        {"section": "Repeatability", "repeats": "Repeated shots"},
+        {"repeats": "Fellow eyes"},
+        {"section": "Over time", "measure": LESION_AREA.label},
+    ):
+        assert not page.run(choices).app.exception, choices
+        assert page.downloads or page.app.warning or page.app.info
