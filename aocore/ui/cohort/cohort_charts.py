@@ -17,7 +17,7 @@ from aocore.visit.protocol import Meridian
 Colours = dict[str, str]
 # Plotly reads tags in text, and knows no entity for a quote.
 plain_text = partial(html.escape, quote=False)
-_POOR_AXIS = {"title": "Category 2, of categories 2 and 3", "tickformat": ".0%", "range": (0, 1.02)}
+_POOR_AXIS = {"title": "Category 2, out of 2 and 3", "tickformat": ".0%", "range": (0, 1.02)}
 _RATIO_TICKS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000)
 
 
@@ -63,7 +63,7 @@ def lape_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
     return go.Figure(boxes).update_layout(
         boxmode="group",
         xaxis_categoryorder="category ascending",
-        yaxis_title="LAPE (range, quartiles and median)",
+        yaxis_title="LAPE (range and quartiles)",
     )
 
 
@@ -91,7 +91,7 @@ def location_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
             )
         ticks = np.arange(-10, 11, 2)
         figure.layout[f"xaxis{axis}"] = {
-            "title": f"← {left}     degrees from the fovea     {right} →",
+            "title": f"← {left}   degrees   {right} →",
             "domain": domain,
             "anchor": "y",
             "tickvals": ticks,
@@ -175,7 +175,7 @@ def forest_plot(terms: pd.DataFrame) -> go.Figure:
     is_wide = max(terms.ci_high.max(), 1) / min(terms.ci_low.min(), 1) > 6
     figure = go.Figure(points).update_layout(
         xaxis={
-            "title": "Odds ratio of a poor window, with its 95% interval",
+            "title": "Odds ratio, with its 95% interval",
             "type": "log",
             "tickvals": _RATIO_TICKS if is_wide else None,
         },

@@ -92,9 +92,7 @@ def _ask(visits: pd.DataFrame) -> tuple[list[ModelFactor], list[str], float]:
         default=[factor.name for factor in varying],
         **kept("factors"),
     )
-    foveal = st.checkbox(
-        f"Include places within {FOVEAL_RADIUS_DEG:g}° of the fovea", **kept("foveal")
-    )
+    foveal = st.checkbox(f"Include central {FOVEAL_RADIUS_DEG:g}°", **kept("foveal"))
     if HEALTHY.name in names and not healthy:
         st.info("Say which groups are healthy, to compare them with the others.")
     factors = [f for f in FACTORS if f.name in names and (healthy or f is not HEALTHY)]

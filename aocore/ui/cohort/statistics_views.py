@@ -55,8 +55,8 @@ def show_by_eccentricity(cohort: ChosenCohort) -> None:
     }
     for column, (share, title) in zip(st.columns(2), shares.items(), strict=True):
         with column:
-            chart = charts.shares_chart(table, share, "Share of the imaged area", cohort.colours)
-            show_figure(chart, title, "Mean over subjects.", height=320)
+            chart = charts.shares_chart(table, share, "Of the area", cohort.colours)
+            show_figure(chart, title, "Mean over subjects.", height=340)
     table = table.assign(measure=measure.label, visits_used=visits_used)
     cohort.numbers("means by eccentricity", table, rows, by_place=True)
     statistics = (
