@@ -122,7 +122,8 @@ class _Details:
         slope = np.hypot(*np.gradient(self.montage.values))[::stride, ::stride]
         rows, columns = np.nonzero(np.isfinite(slope))
         points_xy = self.montage.to_image(stride * np.column_stack([columns, rows]))
-        shared = np.isfinite(self.picture.at(self.start.to_picture(points_xy)))
+        in_picture = self.picture.at(self.start.to_picture(points_xy))
+        shared = np.isfinite(in_picture + self.montage.at(points_xy))
         steepest = np.argsort(-slope[rows, columns][shared])[:_MOST_SAMPLES]
         return points_xy[shared][steepest]
 

@@ -85,8 +85,8 @@ def png_for_print(figure: Image.Image) -> bytes:
 def _draw_marks(panel: Panel, crop: Crop, text_px: int) -> None:
     canvas, line_px = ImageDraw.Draw(panel.picture), max(text_px // 14, 2)
     for mark in panel.marks:
-        for edge in mark.edges:
-            line = shapely.LineString(crop.to_figure(edge))
+        whole = shapely.MultiLineString([crop.to_figure(edge) for edge in mark.edges])
+        for line in shapely.get_parts(shapely.clip_by_rect(whole, -1, -1, *panel.picture.size)):
             for stroke in _dashes(line, 5 * line_px) if mark.dashed else [line]:
                 canvas.line(shapely.get_coordinates(stroke).ravel().tolist(), mark.colour, line_px)
     labelled = [mark for mark in panel.marks if mark.label and not mark.shape.is_empty]

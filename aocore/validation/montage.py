@@ -25,7 +25,7 @@ from aocore.services.patients.subjects import set_factors
 from aocore.services.visits.visit_state import visit_state
 from aocore.simulation.retina import grow_eye
 from aocore.simulation.scene import View
-from aocore.simulation.sitting import UM_PER_DEG, Sitting, shoot
+from aocore.simulation.sitting import UM_PER_DEG, ShotPlan, shoot
 from aocore.validation.datasets import flood_field
 from aocore.validation.table import ResultTable
 
@@ -168,9 +168,9 @@ def _visit(actor: Actor, number: int, eye: str) -> dict:
     rng = np.random.default_rng([5, number])
     direction = rng.uniform(0, 2 * np.pi)
     x_deg, y_deg = _FIXATION_OFFSET_DEG * np.array([np.cos(direction), np.sin(direction)])
-    sitting = Sitting(offset_deg=(x_deg, y_deg))
-    retina = grow_eye(rng, sitting.bounds_um)
-    shots = list(shoot(retina, sitting, rng))
+    plan = ShotPlan(offset_deg=(x_deg, y_deg))
+    retina = grow_eye(rng, plan.bounds_um)
+    shots = list(shoot(retina, plan, rng))
     for name, data in exported_files(shots, fake_patient(number), eye, dt.datetime(2020, 1, 1)):
         visit_id = import_file(actor, data, PurePath(name)).visit_id or 0
     set_factors(actor, visit_id, {"axial_length_mm": NOMINAL_AXIAL_LENGTH_MM})

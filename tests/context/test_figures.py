@@ -62,7 +62,11 @@ def test_only_the_chosen_overlay_is_drawn_and_outlines_are_not_filled():
     pane = replace(
         PANE,
         layers=[Layer("Blue", "", tile, ((palette.BLUE, "blue"),), True)],
-        outlines=[Outline(pixel_box(100, 100, 200, 200), "区域", palette.GREEN)],
+        outlines=[
+            Outline(pixel_box(100, 100, 200, 200), "区域", palette.GREEN),
+            Outline(pixel_box(600, 950, 9000, 9000), dashed=True),
+            Outline(pixel_box(-900, 0, 50, 50), "Out of view", dashed=True),
+        ],
     )
     figure = np.asarray(figure_of([pane], FigureChoices(WHOLE, ["Blue"])))
     assert figure[200, 1100].tolist() == [0, 0, 255]

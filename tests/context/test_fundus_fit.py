@@ -32,6 +32,16 @@ def test_a_known_warp_is_recovered_within_10_um_from_landmarks_40_um_off(field, 
     assert fit.axis_signs.tolist() == signs
 
 
+def test_a_montage_with_ragged_edges_and_gaps_is_fitted(field):
+    rng, ragged = np.random.default_rng(3), field.copy()
+    picture = warped_picture(field, rng)
+    ragged[np.add(*np.indices(field.shape)) > 1300] = ragged[:250, :300] = np.nan
+    ragged[400:440, 400:440] = np.nan
+    fit, error_um = fit_from_rough_landmarks(ragged, picture, rng)
+    assert fit.vessel_residual_um is not None
+    assert error_um < 10
+
+
 def test_another_retina_is_not_called_a_match(field):
     rng = np.random.default_rng(7)
     fit, _ = fit_from_rough_landmarks(field, warped_picture(field.T, rng), rng)

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+import tifffile
+from typer.testing import CliRunner
 
+from aocore.cli import build_app
 from aocore.montage.layout import Layout, Tile
 from aocore.montage.lighting import even_light, evenly_lit_montage
 from aocore.registration import Pose
@@ -17,6 +20,23 @@ def test_seams_between_vignetted_tiles_of_twofold_gain_are_gone(real_data, step_
     true_pixels = layout.compose(rasters.__getitem__, dtype=np.float32)
     assert seam_steps(layout, true_pixels, field).max() > 1
     assert seam_steps(layout, evenly_lit_montage(layout, rasters), field).max() < 0.2
+
+
+def test_the_command_writes_a_calibrated_even_montage_beside_the_true_one(real_data, tmp_path):
+    field = flood_field(real_data)[100:400, 100:600].astype(np.float32)
+    tifffile.imwrite(tmp_path / "a.tif", field[:, :300])
+    tifffile.imwrite(tmp_path / "b.tif", 2 * field[:, 200:])
+    arguments = ["montage", str(tmp_path), f"--out={tmp_path / 'out'}", "--um-per-px=1.6"]
+    assert CliRunner().invoke(build_app(), arguments, catch_exceptions=False).exit_code == 0
+    gains = {}
+    for name in ("montage.tif", "montage-even.tif"):
+        with tifffile.TiffFile(tmp_path / "out" / name) as tiff:
+            assert tiff.pages.first.resolution == pytest.approx((1 / 1.6, 1 / 1.6))
+            assert tiff.imagej_metadata["unit"] == "um"
+            gain = tiff.asarray()[20:280, 20:480].mean(axis=0) / field[20:280, 20:480].mean(axis=0)
+        gains[name] = np.abs(np.log(gain[8:] / gain[:-8])).max()
+    assert gains["montage.tif"] == pytest.approx(np.log(2), abs=0.02)
+    assert gains["montage-even.tif"] < np.log(1.2)
 
 
 def test_an_even_retina_comes_out_even_with_its_own_grain():

@@ -9,10 +9,10 @@ from aocore.montage.stitching import MOST_TILES, stitch
 from aocore.registration import image_texture
 from aocore.simulation.retina import grow_eye
 from aocore.simulation.samples import simulated_tile
-from aocore.simulation.sitting import Sitting, shoot
+from aocore.simulation.sitting import ShotPlan, shoot
 from aocore.validation.montage import offset_errors_px, placement_error_px, real_textures
 
-SITTING = Sitting([(x, y) for x in (3, 3.9, 4.8) for y in (0, 0.9)], gaze_sd_deg=0.05, size_px=560)
+PLAN = ShotPlan([(x, y) for x in (3, 3.9, 4.8) for y in (0, 0.9)], gaze_sd_deg=0.05, size_px=560)
 
 
 def texture_of(pixels):
@@ -22,7 +22,7 @@ def texture_of(pixels):
 @pytest.fixture(scope="module")
 def shots():
     rng = np.random.default_rng(0)
-    return list(shoot(grow_eye(rng, SITTING.bounds_um), SITTING, rng))
+    return list(shoot(grow_eye(rng, PLAN.bounds_um), PLAN, rng))
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def stranger():
 
 
 def nominal(signs=(1, 1)):
-    return [np.multiply(aim, signs) * RTX1_PX_PER_DEG for aim in SITTING.aims_deg]
+    return [np.multiply(aim, signs) * RTX1_PX_PER_DEG for aim in PLAN.aims_deg]
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3, 4, 5), (4, 0, 5, 2, 1, 3), (5, 3, 1, 4, 2, 0)])
