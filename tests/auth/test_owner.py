@@ -1,5 +1,6 @@
 """With no accounts, only the system user who started aocore gets in."""
 
+import ctypes
 import json
 import os
 import re
@@ -101,6 +102,8 @@ def test_the_demo_takes_guests_until_it_could_show_a_real_patient(actor, store, 
 def test_an_open_connection_of_our_own_is_known_and_a_closed_one_is_not(is_own, host):
     if is_own is owner.is_own_socket and sys.platform != "linux":
         pytest.skip("Only Linux has this table.")
+    if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        pytest.skip("Wine lists every connection under process 0.")
     listening_on, family = (
         ("::1", socket.AF_INET6) if host == "::1" else ("127.0.0.1", socket.AF_INET)
     )

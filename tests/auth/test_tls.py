@@ -117,9 +117,12 @@ def test_serving_behind_nginx(tls_folder, store, chromium):
             check_certificate_and_login(tls_folder, port)
             page = sign_in(chromium, port)
             # Larger than nginx's own limit of 1 MB. A PNG ignores what follows its end.
-            upload = {"name": "OD_20240131093000_X4.0T_Y0.0_Z30.0.png", "mimeType": "image/png"}
+            upload = {"name": "fake.png", "mimeType": "image/png"}
             upload["buffer"] = tile_png() + bytes(2_000_000)
             page.locator("input[type=file]").first.set_input_files([upload])
+            expect(page.get_by_text("The scale of this image is not known")).to_be_visible()
+            page.get_by_label("Scale (µm per pixel)", exact=True).fill("0.77")
+            page.keyboard.press("Enter")
             page.locator("img.leaflet-tile-loaded").first.wait_for()
             page.goto("/audit")
             settle(page)
