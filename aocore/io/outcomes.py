@@ -126,7 +126,7 @@ def _eyes(table: Sheet, name: str) -> pd.Series:
 def _mostly_numbers(table: Sheet, name: str) -> bool:
     """Tell numbers from labels, so that one mistyped number is reported and not made a label."""
     cells = pd.Series(table.text(name), dtype="str").dropna()
-    return cells.empty or cells.str.match(r"[-+\u2212]?[.,]?\d").mean() >= 0.5
+    return cells.empty or cells.str.match("[-+\N{MINUS SIGN}]?[.,]?[0-9]").mean() >= 0.5
 
 
 def _labels(table: Sheet, name: str, *, required: bool = False) -> pd.Series:

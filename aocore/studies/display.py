@@ -7,7 +7,7 @@ import numpy as np
 from aocore.geometry import EXPORT_UM_PER_PX, Scale, crop_windows
 from aocore.image import RetinalImage
 from aocore.simulation.camera import Camera, photograph, random_psf, truncate
-from aocore.simulation.retina import Lesion, Look, grow_retina
+from aocore.simulation.retina import Appearance, Lesion, grow_retina
 from aocore.simulation.scene import View, render
 from aocore.simulation.vessels import wandering_vessel
 
@@ -46,7 +46,7 @@ class Example:
             rng,
             (-50, -50, 50, 50),
             lambda points_um: np.full(len(points_um), self.pitch_um),
-            Look(lost_share=self.lost_share, reflectance_spread=0.2, haze_sd=0.08),
+            Appearance(lost_share=self.lost_share, reflectance_spread=0.2, haze_sd=0.08),
             [self.lesion] if self.lesion else [],
             [wandering_vessel(rng, np.array([12, 12]), 200, self.vessel_um)] * bool(self.vessel_um),
         )

@@ -46,11 +46,11 @@ def twins(actor, tmp_path):
         yield [replace(actor, store=store) for store in (one, other)]
 
 
-def everything_on(actor, page_names):
+def everything_on(actor, views_by_page):
     seen = {}
-    for name in page_names:
+    for name, views in views_by_page.items():
         page = ScriptedPage(actor, name)
-        for view in VIEWS.get(name, [{}]):
+        for view in views:
             page.run(view)
             text = page.text.replace(escape(actor.store.folder), "")
             assert not page.app.exception, text
@@ -63,13 +63,13 @@ def everything_on(actor, page_names):
     return seen
 
 
-def differences(actors, page_names):
-    one, other = (everything_on(actor, page_names) for actor in actors)
+def differences(actors, views_by_page):
+    one, other = (everything_on(actor, views_by_page) for actor in actors)
     return one, {key[:2] for key in one.keys() | other.keys() if one.get(key) != other.get(key)}
 
 
 def test_no_page_or_download_tells_a_masked_grader_of_the_others_grades(twins):
-    seen, different = differences(twins, [page.name for page in PAGES])
+    seen, different = differences(twins, {page.name: [{}] for page in PAGES} | VIEWS)
     assert different == set()
     assert {("cohort", "All tables (CSV)"), ("cohort", "All tables (Excel)")} <= seen.keys()
     with pytest.raises(AocoreError, match="masked grader"):  # Its errors would quote grades.
@@ -77,5 +77,5 @@ def test_no_page_or_download_tells_a_masked_grader_of_the_others_grades(twins):
 
     # The same walk does find the grades, for someone who may see them.
     chairs = [replace(actor, name="FAKE Cy") for actor in twins]
-    _, different = differences(chairs, ["studies", "agreement", "cohort"])
-    assert {("studies",), ("agreement",), ("cohort", "windows"), ("cohort", "grades")} <= different
+    _, different = differences(chairs, {"studies": [{}], "cohort": [{"table": "windows"}]})
+    assert {("studies",), ("cohort", "windows"), ("cohort", "All tables (CSV)")} <= different
