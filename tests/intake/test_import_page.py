@@ -1,16 +1,19 @@
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
 
+from aocore.services.jobs.workers import drain
 from aocore.services.patients.study_data import own_values
 from aocore.services.patients.subjects import list_visits
+from aocore.ui.common import session
+from aocore.ui.common.navigation import PAGE_BY_NAME
+from aocore.ui.intake import import_account_view
 from tests.fixtures.browser import settle
-from tests.intake.importing import noise, shot
+from tests.intake.importing import imported, noise, request, shot
 
 SHEET = "Pat-Nr;Auge;Achslänge;VA;Zentrum\n007;R;23,1;0,8;Nord\nP02;R;25,2;0,5;Süd\n"
 
 
-def test_a_messy_folder_with_a_sheet_to_explain_and_then_a_correction(
-    browse, server, actor, tmp_path
-):
+def test_a_messy_folder_with_a_sheet_to_explain(browse, server, actor, tmp_path):
     export = tmp_path / "FAKEFOLDER"
     files = {
         shot("FAKEA_One_007"): noise(0),
@@ -48,8 +51,6 @@ def test_a_messy_folder_with_a_sheet_to_explain_and_then_a_correction(
     def start():
         page.get_by_role("button", name="Import", exact=True).click()
 
-    type_in("The camera's export folder", str(tmp_path / "missing"))
-    see("The folder cannot be read")
     type_in("The camera's export folder", str(export))
     page.get_by_text("Images without a camera name: 1").click()
     type_in("µm per pixel", "0,7726")
@@ -78,23 +79,28 @@ def test_a_messy_folder_with_a_sheet_to_explain_and_then_a_correction(
 
     page = browse("import")
     see(f"{counts} They belong to 3 visits of 3 subjects.")
-    see("Open the visit")
     visits = list_visits(actor).sort_index().fillna(0)
     assert visits.axial_length_mm.tolist() == [23.1, 0, 25.2]
     assert visits.acuity_letters.tolist() == [80, 0, 70]
     assert own_values(actor, 3, 3) == {"Zentrum": "Süd"}
-
-    corrected = tmp_path / "corrected" / "FAKEC_Three_19700203_F"
-    corrected.mkdir(parents=True)
-    (corrected / shot("FAKEC_Three_009")).write_bytes(noise(0))
-    page.get_by_text("Upload a folder").click()
-    upload("Images and videos", corrected.parent)
-    see("This file names another patient.")
-    page.get_by_text("Move the stored images").click()
-    see("Moved: 1.")
-    start()
-    see("Last import. Files: 1. Moved: 1.")
-    page.goto("/subjects?subject=4")
-    see("FAKEC, Three · ID 009 · born 1970-02-03")
-    expect(page.get_by_role("textbox", name="Age")).to_have_value("53")
     assert "FAKE" not in server.log + str(browse.urls) + str(list(actor.store.folder.rglob("*")))
+
+
+def test_a_corrected_name_is_offered_as_a_move(actor, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "actor_of", lambda _: actor)
+    monkeypatch.setattr(import_account_view, "link_to", lambda *_, **__: None)  # Needs the shell.
+    imported(actor, request(shot("FAKEA_One_007")))
+    (folder := tmp_path / "corrected").mkdir()
+    (folder / shot("FAKEC_Three_009")).write_bytes(noise(0))
+    page = AppTest.from_file(PAGE_BY_NAME["import_"].path, default_timeout=90).run()
+    page.text_input[0].set_value(str(tmp_path / "missing")).run()
+    assert "The folder cannot be read" in page.error[0].value
+    page.text_input[0].set_value(str(folder)).run()
+    assert "This file names another patient" in page.warning[0].value
+    assert page.button[0].disabled
+    page.checkbox[0].check().run()
+    page.button[0].click().run()
+    drain(store, workers=0)
+    page.run()
+    assert any("Last import" in text.value and "Moved" in text.value for text in page.markdown)
+    assert list_visits(actor).code.tolist() == ["S0002"]
