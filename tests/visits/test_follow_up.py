@@ -149,14 +149,19 @@ def test_a_corrected_outline_is_measured_and_stays_at_its_own_visit(actor):
     assert regions_of(actor, LATER).loc[OutlineName.NO_CONES, "area_mm2"] == proposed["area_mm2"]
 
 
-def test_landmarks_align_visits_that_do_not_match_and_other_retina_is_not_compared(actor):
+def test_landmarks_align_visits_that_do_not_match_and_other_retina_is_not_compared(
+    actor, monkeypatch
+):
     true = eye_of(actor, RIGHT).alignment(LATER, RIGHT)
+    move_visit(actor, LEFT, get_visit(actor, RIGHT).subject_id, "OD", dt.date(2026, 1, 1), True)
+    assert regions_of(actor, LEFT)["change"].isna().all()
+    assert list(eye_of(actor, RIGHT).to_baseline) == [RIGHT, LATER]
+
+    monkeypatch.setattr(aligning, "register", lambda *_: None)
     with actor.store.write() as db:
         db.execute(update(TileMatch).values(points=[]))
     eye_changed(actor, RIGHT)
-    move_visit(actor, LEFT, get_visit(actor, RIGHT).subject_id, "OD", dt.date(2026, 1, 1), True)
-    assert regions_of(actor, LEFT)["change"].isna().all()
-    assert LEFT not in eye_of(actor, RIGHT).to_baseline
+    assert regions_of(actor, LATER)["change"].isna().all()
     assert follow_up(actor, RIGHT).findings == []
 
     spots_xy = np.array([(300.0, 200), (1800, 400), (3200, 250)])

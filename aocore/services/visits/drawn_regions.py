@@ -46,9 +46,7 @@ def add_regions(call: Call, visit_id: int, regions: Sequence[Region]) -> list[in
     """Save regions that are given in a visit's montage pixels, and return their ids."""
     state = visit_state(call, visit_id)
     pins = [(*_pinned(state, region.shape), region.name) for region in regions]
-    ids = _add(call, [(image_id, Region(name, shape)) for image_id, shape, name in pins])
-    queue_measuring(call, [visit_id], live=True)
-    return ids
+    return _add(call, [(image_id, Region(name, shape)) for image_id, shape, name in pins])
 
 
 @writes(Permission.EDIT_VISIT, "renamed a region")
@@ -76,7 +74,6 @@ def move_region(
     if placed is None:
         raise InputError("That region is not one of this visit's.")
     row.image_id, row.shape = _pinned(eye.states[visit_id], shifted(placed.shape, by_xy))
-    queue_measuring(call, [visit_id], live=True)
 
 
 @writes(Permission.EDIT_VISIT, "deleted a region")
@@ -174,7 +171,7 @@ def _without_own_outline(call: Call, visit_id: int, name: OutlineName) -> VisitS
     its_images = select(Image.id).filter_by(visit_id=visit_id)
     own = delete(DrawnRegion).filter_by(name=name.value, is_outline=True)
     call.db.execute(own.where(DrawnRegion.image_id.in_(its_images)))
-    queue_measuring(call, [visit_id], live=True)
+    queue_measuring(call, [visit_id])
     return visit_state(call, visit_id)
 
 

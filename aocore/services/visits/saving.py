@@ -13,7 +13,7 @@ from aocore.services.visits.protocol_windows import stored_windows, window_rows
 from aocore.services.visits.visit_state import VisitState, visit_state, write_state
 from aocore.store.region_tables import RegionMeasurement, RegionRate, TileMatch, VisitMap
 from aocore.store.sign_off_tables import is_signed_off, require_open
-from aocore.store.tables import Base
+from aocore.store.tables import Base, Job, JobState
 from aocore.store.visit_tables import ProtocolWindow
 from aocore.visit.change import CHANGE_COLUMNS, Comparison
 
@@ -61,15 +61,26 @@ def revise_visit(
             if moves_regions:
                 eye_changed(actor, visit_id)
             if audit or has_new_images:
-                queue_measuring(actor, [visit_id], live=bool(audit))
+                queue_measuring(actor, [visit_id])
             return
 
 
-def queue_measuring(actor: Actor, visit_ids: Iterable[int], live: bool = False) -> None:
+def queue_measuring(actor: Actor, visit_ids: Iterable[int]) -> None:
     """Queue the aligning, measuring and comparing of these visits' regions."""
     calls = [{"visit_id": visit_id} for visit_id in visit_ids]
     if calls:
-        enqueue_each(actor, job_function(FOLLOW_EYE), calls, live)
+        enqueue_each(actor, job_function(FOLLOW_EYE), calls)
+
+
+def measure_first(actor: Actor, visit_id: int) -> None:
+    """Let a visit's regions go ahead of any batch, because someone is waiting to see them.
+
+    A first measuring does not: its alignment could hold up shots at the camera.
+    """
+    waiting = {"kind": FOLLOW_EYE, "visit_id": visit_id, "state": JobState.WAITING}
+    with actor.store.write() as db:
+        if db.scalar(select(VisitMap.visit_id).filter_by(visit_id=visit_id)):
+            db.execute(update(Job).filter_by(**waiting).values(live=True))
 
 
 def eye_changed(actor: Actor, visit_id: int | None) -> None:

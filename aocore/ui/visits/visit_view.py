@@ -12,7 +12,7 @@ from aocore.services.auth.access import Actor, Permission
 from aocore.services.visits import montage
 from aocore.services.visits.eye_updates import unmeasured_visits
 from aocore.services.visits.eyes import Eye, eye_of
-from aocore.services.visits.saving import queue_measuring
+from aocore.services.visits.saving import measure_first, queue_measuring
 from aocore.services.visits.visit_state import VisitState, visit_state
 from aocore.store.freshness import Lag
 from aocore.store.tables import ImageKind
@@ -52,6 +52,8 @@ def rerun_when(is_ready: Callable[[], object]) -> None:
 
 def show_progress(actor: Actor, state: VisitState) -> bool:
     """Show a visit's jobs, and return whether any is left. Their end reruns the page."""
+    if state.lag is Lag.FOLLOWING:
+        measure_first(actor, state.visit.id)
     is_busy = job_progress(actor, visit_id=state.visit.id).busy
     if not is_busy and why_not_up_to_date(actor, state.visit.id) != state.lag:
         st.rerun()  # The last one ended while this run was reading.

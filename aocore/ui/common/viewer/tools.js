@@ -150,7 +150,7 @@ class Tools {
       Ring: () => `radius ${this.describeLength(distance(start, at))}`,
       Box: () => [0, 1].map((n) => this.describeLength(Math.abs(at[n] - start[n]))).join(" by "),
     }[tool];
-    if (size) caption(point(...at), size(), -4).addTo(sketch);
+    if (size) caption(point(...at), size(), -4, "length").addTo(sketch);
   }
 
   describeLength(lengthPx) {

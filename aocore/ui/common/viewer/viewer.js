@@ -14,9 +14,9 @@ function element(tag, parent, properties = {}) {
 }
 
 // The text goes in an element, since Leaflet would take a string for HTML.
-function caption(at, text, offsetY) {
+function caption(at, text, offsetY, className = "") {
   const content = Object.assign(document.createElement("span"), { textContent: text });
-  return L.tooltip(at, { content, permanent: true, direction: "top", offset: [0, offsetY] });
+  return L.tooltip(at, { content, className, permanent: true, direction: "top", offset: [0, offsetY] });
 }
 
 function outlineLayer(polygons, style, [dx, dy] = [0, 0]) {
