@@ -281,7 +281,10 @@ def _changes(series: _Series, measure: str) -> Iterator[Row]:
 
 def _rate_row(name: str, measure: str, series: _Series) -> Row:
     years = np.array([visit.years for visit in series.visits])
-    rate = fit_rate(years, series.values, series.sds)
+    sds = series.sds
+    if measure.startswith("area"):  # Growth is seldom straight, so no visit may outweigh the rest.
+        sds = np.full(len(sds), np.sqrt(np.mean(sds**2)))
+    rate = fit_rate(years, series.values, sds)
     per_year = np.array([rate.per_year, rate.low, rate.high])
     # A line can start near zero though the first value does not, and a share of that is no use.
     has_level = series.values[0] > 0 and rate.at_first_visit > series.values[0] / 2

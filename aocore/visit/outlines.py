@@ -16,6 +16,7 @@ _FEWEST_CELLS = 50
 _WIDEST_GAP_CELLS = 8
 _LEAST_ISLAND_SHARE = 0.5  # of all the cones seen, and of its edge that borders on none
 _MOST_UNSEEN_EDGE_SHARE = 0.05
+_RIM_CELLS = 3
 
 
 class OutlineName(StrEnum):
@@ -41,6 +42,7 @@ def propose_outlines(retina: RetinaMap) -> Proposal:
     nearer_none = _distance_to(none_seen) < _distance_to(with_cones)
     lesion = none_seen | (imaged & ~with_cones & _closed(none_seen))
     lesion = _with_enclosed(lesion | (imaged & between & nearer_none), imaged & ~with_cones)
+    lesion = _with_sharper_edge(lesion, with_cones, retina)
     judged = _closed(lesion | with_cones | retina.judged) & imaged
     outlines = {
         OutlineName.NO_CONES: retina.shape_of(lesion),
@@ -55,6 +57,27 @@ def has_unseen_edge(outline: Shape, judged: Shape, cell_px: float) -> bool:
         return False
     unseen = outline.boundary - (judged | outline).buffer(-cell_px)
     return unseen.length > _MOST_UNSEEN_EDGE_SHARE * outline.length
+
+
+def _with_sharper_edge(lesion: np.ndarray, with_cones: np.ndarray, retina: RetinaMap) -> np.ndarray:
+    """Move the edge to where the marks fall to half of the density beside it.
+
+    A status speaks for a whole 50 µm window, so it places an edge only to within some 10 µm.
+    """
+    measured = retina.has(WindowStatus.MEASURED) & with_cones
+    rim = retina.has(WindowStatus.MEASURED, WindowStatus.NO_CONES, WindowStatus.UNCLEAR)
+    rim &= (_distance_to(lesion) < _RIM_CELLS) & (_distance_to(measured) <= _RIM_CELLS)
+
+    def mean_around(cells: np.ndarray, sigma_cells: float) -> np.ndarray:
+        marks, share = (
+            ndimage.gaussian_filter(values.astype(np.float32), sigma_cells)
+            for values in (retina.mark_counts * cells, cells)
+        )
+        return marks / np.maximum(share, 1e-6)
+
+    here = mean_around(retina.judged | retina.has(WindowStatus.UNCLEAR), 0.8)
+    beside = mean_around(measured & ~rim, _RIM_CELLS + 1)
+    return np.where(rim & (beside > 0), here < beside / 2, lesion)
 
 
 def _island(

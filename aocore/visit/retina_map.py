@@ -25,19 +25,19 @@ from aocore.visit.shapes import NOTHING, Shape, joined
 
 NO_IMAGE = 0
 _CELL_SENSOR_PX = 8  # About 12 µm.
-_ARRAYS = ("statuses", "image_ids", "cone_counts")
+_ARRAYS = ("statuses", "image_ids", "mark_counts")
 
 Cells = tuple[np.ndarray, np.ndarray]  # rows, columns
 
 
 @dataclass(frozen=True, eq=False)
 class RetinaMap:
-    """For each cell: its `WindowStatus.code`, the id of its image, and the cones counted in it."""
+    """For each cell: its `WindowStatus.code`, the id of its image, and the marks found in it."""
 
     cell_px: float
     statuses: np.ndarray
     image_ids: np.ndarray
-    cone_counts: np.ndarray
+    mark_counts: np.ndarray
 
     @classmethod
     def of_image(cls, image: EditedImage, cell_px: int = 4) -> Self:
@@ -47,6 +47,11 @@ class RetinaMap:
 
     def has(self, *statuses: WindowStatus) -> np.ndarray:
         return np.isin(self.statuses, [status.code for status in statuses])
+
+    @cached_property
+    def cone_counts(self) -> np.ndarray:
+        """The marks that count as cones: those in measured cells."""
+        return self.mark_counts * self.has(WindowStatus.MEASURED)
 
     @cached_property
     def judged(self) -> np.ndarray:
@@ -155,8 +160,7 @@ def map_retina(
         won = (cells[0][wins], cells[1][wins])
         best_claims[won], retina.statuses[won] = claims[wins], statuses[wins]
         retina.image_ids[won] = image_ids[number]
-        retina.cone_counts[won] = _count_in_cells(retina, tile.to_frame(image.output.cones_xy))[won]
-    retina.cone_counts[~retina.has(WindowStatus.MEASURED)] = 0
+        retina.mark_counts[won] = _count_in_cells(retina, tile.to_frame(image.output.cones_xy))[won]
     # The rim of cells that lie mostly off their tile is measured in regions, but is not mapped.
     retina.statuses[best_claims % 2 == 0] = WindowStatus.NOT_IMAGED.code
     return retina

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from aocore.services.auth.access import Actor
+from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.jobs.job_queue import enqueue_each, job_function
 from aocore.services.visits.eyes import visits_of_eye
 from aocore.services.visits.protocol_windows import stored_windows, window_rows
@@ -65,6 +65,7 @@ def revise_visit(
             return
 
 
+@runs(Permission.VIEW_RESULTS)
 def queue_measuring(actor: Actor, visit_ids: Iterable[int]) -> None:
     """Queue the aligning, measuring and comparing of these visits' regions."""
     calls = [{"visit_id": visit_id} for visit_id in visit_ids]
@@ -72,6 +73,7 @@ def queue_measuring(actor: Actor, visit_ids: Iterable[int]) -> None:
         enqueue_each(actor, job_function(FOLLOW_EYE), calls)
 
 
+@runs(Permission.VIEW_RESULTS)
 def measure_first(actor: Actor, visit_id: int) -> None:
     """Let a visit's regions go ahead of any batch, because someone is waiting to see them.
 

@@ -159,6 +159,7 @@ def _provenance(state: VisitState) -> str:
     return "; ".join(sorted(made_by))
 
 
+@runs(Permission.VIEW_RESULTS)
 def montage_overview(actor: Actor, state: VisitState) -> Overview:
     """Return a visit's montage. Its drawn tiles are kept through edits and moves of the fovea."""
     picture = _SamePicture(state.layout, tuple(state.previews.values()), state)
