@@ -63,6 +63,13 @@ def compare(
     design = comparison.Design(outcome, subject, eye, group, time, _names(factor, categorical))
     rows = read_measurements(table, design, categorical or (), _explained(tabs))
     _tell(rows.notes)
+    if repeats := rows.table.drop(columns=outcome).duplicated().sum():
+        _tell(
+            [
+                f"Taken as repeats of an earlier row: {counted(repeats, 'row')}. If they are of "
+                "other places or times, keep one place, or name the column that tells them apart."
+            ]
+        )
     if reference:
         rows.table[group] = with_first_level(rows.table[group], reference)
     fit = comparison.compare(rows.table, design)

@@ -113,6 +113,12 @@ def test_compare_reads_every_tab_and_any_spelling_of_an_eye(stats, trial):
     assert "patient" in notes
 
 
+def test_compare_says_when_it_pools_visits(stats, trial):
+    _, notes = stats("compare", trial.to_csv(index=False), *DENSITY, "--eye", "eye")
+    visits_after_the_first = (trial.years > 0).sum()
+    assert f"Taken as repeats of an earlier row: {visits_after_the_first} rows" in notes
+
+
 def test_another_reference_group_turns_the_difference_round(stats, trial):
     usual, _ = stats("compare", trial.to_csv(index=False), *TRIAL)
     turned, _ = stats("compare", trial.to_csv(index=False), *TRIAL, "--reference", "Patient")
