@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.fixtures.browser import settle
+from tests.fixtures.browser import go_to, settle
 
 READ_TILE = """image => {
     const canvas = Object.assign(document.createElement("canvas"), { width: 512, height: 512 });
@@ -32,7 +32,7 @@ def test_an_upload_is_restored_graded_saved_and_in_the_cohort_after_a_restart(
     page.get_by_label("Name").fill("FAKE Åsa")
     page.get_by_role("button", name="Continue").click()
     expect(page.get_by_text("FAKE Åsa · Change")).to_be_visible()
-    settle(page)
+    go_to(page, "Analyse")
     field = (real_data / "flood" / "field.tif").read_bytes()
     files = {"field.tif": field, "empty.png": b"", "cut.tif": field[:5000]}
     page.locator("input[type=file]").set_input_files(
@@ -80,7 +80,7 @@ def test_an_upload_is_restored_graded_saved_and_in_the_cohort_after_a_restart(
     page = browse("subjects?subject=1")
     expect(page.get_by_role("textbox", name="Axial length")).to_have_value("23.5")
     expect(page.get_by_test_id("stProgress")).to_have_count(0)
-    page.get_by_role("link", name="Cohort").click()
+    go_to(page, "Cohort")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download this table").click()
     (row,) = pd.read_csv(download.value.path()).to_dict("records")

@@ -49,6 +49,7 @@ def show_quality_map(actor: Actor, shot: JudgedShot) -> None:
         key=f"shot {shot.image.id}",
         height=_PANEL_PX,
         show=("Cause",),
+        figure=False,
     )
 
 
