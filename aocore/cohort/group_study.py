@@ -107,15 +107,6 @@ def explain_groups(study: GroupStudy, fit: Comparison) -> pd.DataFrame:
     groups = fit.groups or [study.rows.group.iloc[0]]
     terms = fit.terms.set_index("term")
     findings = []
-    for group in groups:
-        if over_time:
-            slope = fit.slope_of(group)
-            findings.append((f"{group}: change per year", slope, _change(measure, group, slope)))
-        else:
-            mean = fit.mean_of(group, np.zeros(1)).iloc[0].copy()
-            mean["p"] = np.nan  # Nobody asks whether a mean is zero.
-            sentence = f"The mean of {group} is {_with_interval(measure, mean)}."
-            findings.append((f"{group}: mean", mean, sentence))
     for group in groups[1:]:
         pair = f"{group} minus {groups[0]}"
         if over_time:
@@ -125,6 +116,15 @@ def explain_groups(study: GroupStudy, fit: Comparison) -> pd.DataFrame:
         gap = terms.loc[f"group{group}"]
         when = " at the first visit" if over_time else ""
         findings.append((pair + when, gap, _difference(measure, group, groups[0], gap, when)))
+    for group in groups:
+        if over_time:
+            slope = fit.slope_of(group)
+            findings.append((f"{group}: change per year", slope, _change(measure, group, slope)))
+        else:
+            mean = fit.mean_of(group, np.zeros(1)).iloc[0].copy()
+            mean["p"] = np.nan  # Nobody asks whether a mean is zero.
+            sentence = f"The mean of {group} is {_with_interval(measure, mean)}."
+            findings.append((f"{group}: mean", mean, sentence))
     for name, term in terms[terms.index.str.startswith("[")].iterrows():
         findings.append((name, term, _covariate(study.question, name, term)))
     return pd.DataFrame(

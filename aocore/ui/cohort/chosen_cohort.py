@@ -116,8 +116,6 @@ def heading(column: str) -> str:
 
 
 def p_value(p: float) -> str:
-    if pd.isna(p):
-        return ""
     return "<\N{NO-BREAK SPACE}0.001" if p < 0.001 else f"{p:.3f}"
 
 

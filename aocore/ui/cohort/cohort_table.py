@@ -38,6 +38,7 @@ _FORMATS = {
     **{column: "%,.0f" for column in codebook().column if "density" in column},
     "spacing_um": "%.2f",
 }
+_WIDTHS_PX = {"region": 130}
 # What a reader looks for first. The other columns follow in the order of the export.
 _FIRST = (
     *("subject", "eye", "days_since_first_visit", "group", "age"),
@@ -67,7 +68,9 @@ def show_cohort_table(name: str, table: pd.DataFrame, is_whole: bool, visits: pd
         config[column] = (
             st.column_config.NumberColumn(heading, help=meaning, format=_FORMATS[column])
             if column in _FORMATS
-            else st.column_config.Column(heading, help=meaning, pinned=column == "subject")
+            else st.column_config.Column(
+                heading, help=meaning, width=_WIDTHS_PX.get(column), pinned=column == "subject"
+            )
         )
     st.dataframe(
         table.round(dict.fromkeys(_SHARES, 2)),

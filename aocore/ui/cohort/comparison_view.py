@@ -46,8 +46,8 @@ def show_comparison(cohort: ChosenCohort, *, over_time: bool) -> None:
             st.warning(f"**No estimate.** {escape(study.refusal)}")
         elif study.fit.caution:
             st.warning(escape(study.fit.caution))
-    if study.fit:
-        _show_findings(cohort, study, study.fit, pool_visits)
+        if study.fit:
+            _show_findings(cohort, study, study.fit, pool_visits)
 
 
 def _ask(cohort: ChosenCohort, over_time: bool) -> tuple[Question, bool]:
@@ -108,8 +108,12 @@ def _show_findings(
     cohort: ChosenCohort, study: GroupStudy, fit: Comparison, pool_visits: bool
 ) -> None:
     question, findings = study.question, explain_groups(study, fit)
-    shown = {"Finding": findings.sentence.map(escape), "p": findings.p.map(p_value)}
-    st.table(pd.DataFrame(shown), hide_index=True, border="horizontal")
+    lines = (
+        f"- {escape(row.sentence)}"
+        + (f" :gray[p: {escape(p_value(row.p))}]" if pd.notna(row.p) else "")
+        for row in findings.itertuples()
+    )
+    st.markdown("\n".join(lines))
     counts = study.by_group
     counts[SHARES] = counts[SHARES].map("{:.0%}".format)
     st.table(counts.rename(index=escape, columns=heading).rename_axis(None))
