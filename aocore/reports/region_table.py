@@ -24,7 +24,7 @@ _MOST_ROWS_A_COLUMN = 50
 Cell = str | dict[str, str] | list[dict[str, Any]]
 
 
-def _listed_regions(summary: VisitSummary) -> pd.DataFrame:
+def listed_regions(summary: VisitSummary) -> pd.DataFrame:
     """Return the drawn regions and the protocol's, without the outlines and the whole."""
     return summary.regions[summary.regions["kind"].isin([RegionKind.DRAWN, RegionKind.PROTOCOL])]
 
@@ -45,7 +45,7 @@ def share_parts(region: pd.Series) -> list[dict[str, Any]]:
 
 def region_tables(summary: VisitSummary) -> dict[str, Any]:
     """Describe the table for the template. A column with nothing in it is left out."""
-    regions, unit = _listed_regions(summary), summary.unit
+    regions, unit = listed_regions(summary), summary.unit
     rows = [region for _, region in regions.iterrows()]
     optional: dict[str, list[Cell]] = {
         "Spacing": [_spacing(region["spacing_um"]) for region in rows],

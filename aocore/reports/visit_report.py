@@ -1,5 +1,6 @@
 """A visit's report, for a clinician with one minute. visit_report.typ lays it out."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from aocore.reports.contents import ReportContents
 from aocore.reports.marks import Mark
 from aocore.reports.pictures import close_up_marks, close_up_pictures, montage_picture
 from aocore.reports.region_table import (
+    listed_regions,
     region_tables,
     regions_below_the_norm,
     share_parts,
@@ -24,7 +26,7 @@ from aocore.visit.outlines import OutlineName
 from aocore.visit.overview import Overview
 from aocore.visit.regions import RegionKind
 from aocore.visit.summary import NOT_CONE_LOSS, VisitSummary, describe_area, percent
-from aocore.wording import counted
+from aocore.wording import counted, listed
 
 NOT_VALIDATED = (
     "Research software, not a medical device. It has not been validated on diseased eyes, nor "
@@ -54,7 +56,7 @@ def visit_pdf(report: ReportContents) -> bytes:
         "facts": " · ".join(summary.facts),
         "headline": _headline(summary),
         "shares": [] if whole is None else share_parts(whole),
-        "notes": [_against_the_norm(summary), *_about_the_area(summary)],
+        "notes": [*_about_the_regions(summary), *_about_the_area(summary)],
         "changes": report.history.findings or [_why_no_change(report.earlier_visits)],
         **_pictures(summary),
         "fovea": summary.fovea,
@@ -83,8 +85,8 @@ def _about_the_area(summary: VisitSummary) -> Iterator[str]:
         return
     text = f"Imaged: {describe_area(whole[summary.unit.area], summary.unit)}."
     if judged := whole["measured_share"] + whole["no_cones_share"]:
-        without = percent(whole["no_cones_share"] / judged) if whole["no_cones_share"] else "none"
-        text += f" Of what could be judged, {without} is without visible cones."
+        shown = math.floor(100 * whole["measured_share"] / judged + 1e-9)
+        text += f" Cones show in {shown}% of what could be judged."
     for _, outline in summary.regions[summary.regions["kind"] == RegionKind.OUTLINE].iterrows():
         at_least = "at least " if outline["edge_not_imaged"] else ""
         area = describe_area(outline[summary.unit.area], summary.unit)
@@ -94,14 +96,21 @@ def _about_the_area(summary: VisitSummary) -> Iterator[str]:
     yield text
 
 
-def _against_the_norm(summary: VisitSummary) -> str:
-    compared = summary.regions["z_score"].count()
-    if not compared:
-        return "No region has both a density and a norm to compare it with."
-    below = regions_below_the_norm(summary)["label"].tolist()
-    more = f" and {len(below) - _MOST_NAMED} more" if len(below) > _MOST_NAMED else ""
-    named = ", ".join(below[:_MOST_NAMED]) or "none"
-    return f"Below the normal range: {named}{more} ({counted(compared, 'region')} compared)."
+def _about_the_regions(summary: VisitSummary) -> Iterator[str]:
+    # First, since a region with no cones left has no density, and so is never below the norm.
+    regions = listed_regions(summary)
+    if bare := regions["label"][regions["no_cones_share"] >= 1 / 4].tolist():
+        yield f"No cones seen in a quarter or more of: {_named(bare)}."
+    if compared := regions["z_score"].count():
+        below = _named(regions_below_the_norm(summary)["label"].tolist()) or "none"
+        yield f"Below the normal range: {below} ({counted(compared, 'region')} compared)."
+    else:
+        yield "No region has both a density and a norm to compare it with."
+
+
+def _named(labels: list[str]) -> str:
+    more = len(labels) - _MOST_NAMED
+    return listed([*labels[:_MOST_NAMED], f"{more} more"] if more > 0 else labels)
 
 
 def _why_no_change(earlier_visits: int) -> str:

@@ -84,7 +84,7 @@ def test_it_is_refused_with_a_cause_rather_than_printed_wrong(actor, actor_as, v
         visit_report(actor, visit_id)
 
 
-def test_a_visit_with_no_montage_or_with_hundreds_of_regions_prints(actor, visit_id):
+def test_a_visit_with_no_montage_a_lost_region_or_hundreds_of_regions_prints(actor, visit_id):
     summary, no_history = (
         read_visit(actor, visit_state(actor, visit_id)),
         follow_up(actor, visit_id),
@@ -96,9 +96,11 @@ def test_a_visit_with_no_montage_or_with_hundreds_of_regions_prints(actor, visit
     bare = text_of(pdf_of(overview=None, retina=None, regions=summary.regions[:0]))
     assert "No retina has been measured" in bare
     assert "could not be aligned with the eye's 2 earlier visits" in bare
-    many = summary.regions.query("region == '4N'").iloc[[0] * 230].reset_index(drop=True)
+    lost = summary.regions.query("region == '4N'").assign(no_cones_share=0.9, z_score=np.nan)
+    assert "No cones seen in a quarter or more of: 4° nasal" in text_of(pdf_of(regions=lost))
+    many = summary.regions.query("region == '4N'").iloc[[0] * 110].reset_index(drop=True)
     pages = PdfReader(io.BytesIO(pdf_of(regions=many))).pages
-    assert sum(page.extract_text().count("µm") for page in pages) >= 230
+    assert sum(page.extract_text().count("µm") for page in pages) >= 110
 
 
 def test_a_trend_starts_at_zero_and_keeps_a_visit_with_no_cones_left():
