@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import shapely
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from aocore.errors import InputError
 from aocore.quality.status import WindowStatus
@@ -16,7 +16,7 @@ from aocore.services.visits.protocol_windows import stored_windows
 from aocore.services.visits.visit_state import visit_state
 from aocore.services.visits.window_edits import EditArea
 from aocore.store.sign_off_tables import SignedOffError
-from aocore.store.tables import AuditEntry
+from aocore.store.tables import AuditEntry, Image
 from aocore.visit.shapes import Region, centre_of_area
 from tests.fixtures.visits import LATER, RIGHT, regions_of, summary_of
 
@@ -61,6 +61,8 @@ def test_a_grade_at_the_later_visit_counts_and_holds_through_a_new_axial_length(
     before = regions_of(actor, LATER)
     assert before.loc["3N", "change_beyond_noise"] == 1
     window_edits.overrule_grade(actor, area_of(actor, LATER, "3N"), 1)
+    with actor.store.write() as db:  # As for the camera's own exports, degrees fix the scale.
+        db.execute(update(Image).filter_by(visit_id=LATER).values(um_per_px=None, px_per_deg=375))
     set_factors(actor, LATER, {"axial_length_mm": 26.5})
     after = regions_of(actor, LATER)
     assert after.loc["3N", ["density_per_mm2", "change", "change_beyond_noise"]].isna().all()
