@@ -61,8 +61,7 @@ if summary.overview and view == "Infrared":
 else:
     region_view.show_visit(actor, eye, state, summary)
 with st.container():
-    for caution in summary.cautions:
-        st.caption(f"⚠ {escape(caution)}")
+    visit_view.show_cautions(eye, state, summary)
 with st.container():
     if not summary.is_updating:
         visit_view.show_regions(state, summary)

@@ -116,8 +116,12 @@ def change_map(earlier: MeasuredVisit, later: MeasuredVisit) -> np.ndarray:
 
     It is NaN where the retina was not judged at both visits, or showed no cones at either.
     """
-    both = earlier.retina.judged & earlier.followed
-    both &= earlier.values_of(later, later.retina.judged & later.followed)
+    statuses = (WindowStatus.MEASURED, WindowStatus.NO_CONES)
+    had_cones, had_none = (earlier.retina.has(status) & earlier.followed for status in statuses)
+    has_cones, has_none = (
+        earlier.values_of(later, later.retina.has(status) & later.followed) for status in statuses
+    )
+    both = had_cones & has_cones
     later_counts = earlier.values_of(later, later.retina.cone_counts)
     cell_ratio = (later.retina.cell_px * later.to_baseline.magnification) / (
         earlier.retina.cell_px * earlier.to_baseline.magnification
@@ -126,11 +130,9 @@ def change_map(earlier: MeasuredVisit, later: MeasuredVisit) -> np.ndarray:
         ndimage.uniform_filter((values * both).astype(np.float32), _CHANGE_MAP_CELLS)
         for values in (both, earlier.retina.cone_counts, later_counts / cell_ratio**2)
     )
-    has_cones = earlier.retina.has(WindowStatus.MEASURED) | earlier.values_of(
-        later, later.retina.has(WindowStatus.MEASURED)
-    )
-    change = after / np.maximum(before, 1e-3) - 1
-    return np.where(both & has_cones & (shared >= 1 / 3), change, np.nan)
+    # A lesion's new ground is not averaged in, so that it does not seem to spread beyond its edge.
+    cases = [both & (shared >= 1 / 3), had_cones & has_none, had_none & has_cones]
+    return np.select(cases, [after / np.maximum(before, 1e-3) - 1, -1.0, 1.0], np.nan)
 
 
 class _Comparer:

@@ -128,6 +128,8 @@ class Eye:
                 continue
             in_owner = shapely.transform(row.shape, self.states[owner].tiles[row.image_id].to_frame)
             shape, name = self.alignment(owner, visit_id).carry(in_owner), row.name
+            if row.is_outline and name in taken:  # Two visits were joined, each with its own.
+                continue
             # A new protocol, or a merge of two subjects, can bring a second region of one name.
             while name in taken:
                 name += " (drawn)"

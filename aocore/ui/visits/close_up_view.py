@@ -107,7 +107,7 @@ def show_close_up(
         source.image.label,
         [
             cause_layer(RetinaMap.of_image(image)),
-            cones_layer(marks_xy[shapely.contains_xy(shape, marks_xy)]),
+            cones_layer(marks_xy[shapely.contains_xy(shape, marks_xy)], close_up.edits_cones),
         ],
         outlines=outlines,
         px_per_deg=source.scale.px_per_deg,
@@ -124,7 +124,7 @@ def show_close_up(
         key="close-up",
         height=440,
         show=("Cause", "Cones"),
-        focus=focus_on(on_image),
+        focus=focus_on(on_image, margin=1.5),
         on_draw=choose_part if may_edit else None,
     )
     if click and close_up.edits_cones:

@@ -63,7 +63,7 @@ def show_comparison(actor: Actor, eye: Eye, follow_up: FollowUp) -> None:
     """Show two visits over each other, and beside them one region at all the visits."""
     regions = as_shown(follow_up.latest.reset_index())
     opened = opened_region(regions)
-    picture, panel = st.columns([5, 4], gap="medium")
+    picture, panel = st.columns([8, 5], gap="medium")
     with panel:
         choose_region(regions, "Click a region, or choose one here")
         _show_trend(follow_up, opened or _gravest(regions, follow_up))

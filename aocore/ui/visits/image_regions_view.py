@@ -77,7 +77,10 @@ def show_image_regions(
 
     pane = Pane(
         ViewerImage.of(original.pixels, scale.um_per_px, stored.sha256),
-        layers=[cause_layer(RetinaMap.of_image(image)), cones_layer(image.marks(edits_cones))],
+        layers=[
+            cause_layer(RetinaMap.of_image(image)),
+            cones_layer(image.marks(edits_cones), edits_cones),
+        ],
         outlines=[
             Outline(
                 r.shape,

@@ -73,8 +73,10 @@ def change_layer(retina: RetinaMap, change: np.ndarray) -> Layer:
     return _cells_layer("Change", retina, colours, [("", "Cones, where judged twice:"), *legend])
 
 
-def cones_layer(cones_xy: np.ndarray) -> Layer:
-    return layers.cones(pd.DataFrame(cones_xy, columns=["x_px", "y_px"]).assign(measurable=True))
+def cones_layer(cones_xy: np.ndarray, with_uncounted: bool = False) -> Layer:
+    layer = layers.cones(pd.DataFrame(cones_xy, columns=["x_px", "y_px"]).assign(measurable=True))
+    legend = ((palette.CONE_MARK_COLOUR, "mark (not counted where tinted)"),)
+    return replace(layer, legend=legend) if with_uncounted else layer
 
 
 def _density_layer(retina: RetinaMap, state: VisitState, unit: DensityUnit) -> Layer:

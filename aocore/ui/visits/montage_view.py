@@ -14,8 +14,7 @@ from aocore.visit.alignment import Alignment
 from aocore.visit.overview import Overview
 from aocore.visit.shapes import Shape
 
-_FOCUS_MARGIN = 2.2
-_NARROWEST_FOCUS_PX = 300
+_NARROWEST_FOCUS_PX = 150
 
 
 def montage_picture(
@@ -77,8 +76,8 @@ def unmatched_outlines(state: VisitState) -> list[Outline]:
     ]
 
 
-def focus_on(shape: Shape) -> tuple[float, float, float]:
-    """Return the viewer's `focus` that shows a shape with its surroundings."""
+def focus_on(shape: Shape, margin: float = 2.2) -> tuple[float, float, float]:
+    """Return the viewer's `focus` that shows a shape in a view `margin` times as wide."""
     left, top, right, bottom = shape.bounds
-    width_px = max(_FOCUS_MARGIN * max(right - left, bottom - top), _NARROWEST_FOCUS_PX)
+    width_px = max(margin * max(right - left, bottom - top), _NARROWEST_FOCUS_PX)
     return round((left + right) / 2), round((top + bottom) / 2), round(width_px)

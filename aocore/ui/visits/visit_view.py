@@ -18,11 +18,14 @@ from aocore.store.freshness import Lag
 from aocore.store.tables import ImageKind
 from aocore.ui.common.charts import show_figure
 from aocore.ui.common.confirmation import confirm_button
+from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import job_progress, link_to
 from aocore.ui.visits.region_figures import regions_table
 from aocore.ui.visits.visit_charts import density_chart
 from aocore.visit.regions import RegionKind
 from aocore.visit.summary import VisitSummary
+
+_SAME_FOVEA_DEG = 0.02
 
 
 def current_eye(actor: Actor, visit_id: int) -> Eye:
@@ -72,6 +75,19 @@ def show_waiting(actor: Actor, state: VisitState) -> None:
     if state.lag is Lag.IMPORT_UNFINISHED:
         st.button("These are all its images", on_click=accept_as_complete, args=(actor, visit_id))
     show_images(actor, state)
+
+
+def show_cautions(eye: Eye, state: VisitState, summary: VisitSummary) -> None:
+    cautions, shared = list(summary.cautions), eye.anatomy_in(state.visit.id)
+    if shared and state.anatomy and not summary.is_updating:
+        apart_deg = shared.eccentricity_deg(state.anatomy.fovea_xy)
+        if apart_deg >= _SAME_FOVEA_DEG:
+            cautions.append(
+                f"The regions are placed from another visit's fovea, {apart_deg:.2f}° from the one "
+                "shown. Move the fovea to give all the eye's visits the same."
+            )
+    for caution in cautions:
+        st.caption(f"⚠ {escape(caution)}")
 
 
 def show_regions(state: VisitState, summary: VisitSummary) -> None:
