@@ -98,9 +98,11 @@ def place_files(
             unplaced.append(name)
 
     def order(file: FilePlacement) -> tuple:
-        # Of two names for one shot, the shorter is the original.
-        name = file.name.with_name(file.shot.public_stem) if file.shot else file.name
-        return file.taken_at, name, len(file.name.name)
+        if file.shot is None:
+            return file.taken_at, "", file.name.parts
+        # Of two files of one shot, the original lies less deep or has the shorter name.
+        rank = len(file.name.parts), len(file.name.name)
+        return file.taken_at, file.shot.public_stem, rank, file.name.parts
 
     return sorted(placed, key=order), unplaced
 

@@ -154,7 +154,7 @@ def messy_archive(rng, first_person):
             files |= {
                 "none": {},
                 "copy": {path.replace(".png", " - Kopie (2).png"): data},
-                "backup": {f"backup/{path}": data},
+                "backup": {f"Backup/{path}": data},
                 "video": {path.replace(".png", ".mpg"): b"video"},
                 "cut off": {path.replace("X4.0T", "X5.0T"): data[:900]},
                 "stray": {
