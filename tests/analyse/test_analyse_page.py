@@ -81,6 +81,8 @@ def test_an_upload_is_restored_graded_saved_and_in_the_cohort_after_a_restart(
     expect(page.get_by_role("textbox", name="Axial length")).to_have_value("23.5")
     expect(page.get_by_test_id("stProgress")).to_have_count(0)
     go_to(page, "Cohort")
+    page.get_by_test_id("stButtonGroup").get_by_text("Images", exact=True).click()
+    settle(page)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download this table").click()
     (row,) = pd.read_csv(download.value.path()).to_dict("records")
