@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,7 @@ class Store:
         )
         event.listen(self.engine, "connect", self._configure)
         self._thread = threading.local()
+        self._threads_turn = threading.Lock()
         self._ids_in_ledger: dict[str, int] | None = None
 
     def copy_database(self, target: Path) -> None:
@@ -105,11 +106,15 @@ class Store:
         SQLite's own lock ends before the checkpoint that follows a commit, and up to version 3.51.2
         a write during a checkpoint can corrupt the database (sqlite.org/wal.html#walresetbug).
         """
-        try:
-            held = self.lock("write").acquire(_LOCK_WAIT_S, _LOCK_POLL_S)
-        except Timeout:
-            raise StoreError(_BUSY) from None
-        with held:
+        with ExitStack() as held:
+            # Threads queue here, so that only one of them at a time polls the file.
+            if not self._threads_turn.acquire(timeout=_LOCK_WAIT_S):
+                raise StoreError(_BUSY)
+            held.callback(self._threads_turn.release)
+            try:
+                held.enter_context(self.lock("write").acquire(_LOCK_WAIT_S, _LOCK_POLL_S))
+            except Timeout:
+                raise StoreError(_BUSY) from None
             yield
 
     @contextmanager

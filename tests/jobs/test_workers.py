@@ -78,7 +78,8 @@ def test_a_visit_is_rebuilt_once_its_images_are_done_and_a_live_shot_goes_first(
     drain(store, workers=0)
     done = sorted(rows(store, Job), key=lambda row: row.ended_at)
     order = [(row.visit_id, row.image_id) for row in done]
-    assert order == [(None, None), (1, 1), (1, None), (2, 2), (2, None)]
+    # Each visit has two jobs of its own: its montage, and then its regions.
+    assert order == [(None, None), (1, 1), (1, None), (1, None), (2, 2), (2, None), (2, None)]
 
 
 def test_eight_graders_lose_no_write_while_another_process_imports(
