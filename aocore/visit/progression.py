@@ -88,7 +88,7 @@ class FollowUp:
         ]
         lost = lost[lost[self.unit.overall] != 0]
         if len(lost):
-            reasons = lost["missing_reason"].fillna("other retina than before")
+            reasons = lost["missing_reason"].fillna("too little judged at both")
             names = [f"{label} ({why})" for label, why in zip(lost["label"], reasons, strict=True)]
             yield f"Could not be compared at the last visit: {_listed(names)}."
 
