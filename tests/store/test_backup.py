@@ -32,7 +32,8 @@ def test_backup_lose_everything_recover_gives_identical_exports(actor, store, tm
     study_id = start_study(actor, add_visits(actor, 1, 4), [actor.name])
     grade_all(actor, study_id, lambda turn: 2 + turn.id % 2)
     before, files = exports(actor), {path.name for path in store.files}
-    assert all(len(table.splitlines()) > 1 for table in before.values())
+    for name in ("subjects", "visits", "images", "windows", "grades"):
+        assert len(before[f"{name}.csv"].splitlines()) > 1
 
     run("create", tmp_path / "backups")
     (backup,) = (tmp_path / "backups").iterdir()
