@@ -98,7 +98,7 @@ def analyse(
     if on_graded:
         on_graded(windows)
 
-    restoration = restore(image, settings.restore)
+    restoration = restore(image, settings.restore, network_output)
     before, after = (measure(image, s, centres_xy) for s in (image.sensor, restoration.sensor))
     return Analysis(
         settings=settings,
@@ -125,7 +125,7 @@ def judge(load_image: Callable[[], RetinalImage], analysis: Analysis, **criteria
     The image is loaded only if another method did.
     """
     is_default = analysis.settings.restore is RestoreMethod.AUTO
-    strehl = (analysis.restoration if is_default else restore(load_image())).strehl
+    strehl = (analysis.restoration if is_default else restore(load_image(), network_output=analysis.network_output)).strehl
     return judge_shot(analysis.windows, strehl, **criteria)
 
 

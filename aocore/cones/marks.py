@@ -6,7 +6,9 @@ from scipy import ndimage
 from aocore.cones.peaks import find_peaks
 
 # The masses that a peak may be asked to hold: never more than the first, nor less than the last.
-_THRESHOLDS = np.array([0.55, 0.45, 0.36, 0.28, 0.21, 0.15, 0.1, 0.07])
+_THRESHOLDS = np.array([0.36, 0.28, 0.21, 0.15, 0.1])
+# The network is never quite sure, so even a plain cone gets a little less than a whole mass.
+_MASS_OF_A_CONE = 0.97
 _CELL_PX = 8
 _NEIGHBOURHOOD_CELLS = 1.5
 
@@ -30,7 +32,7 @@ def marks_from_mass(mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     np.add.at(counts, (first_passed, row, column), 1)
     expected = mass.reshape(rows, _CELL_PX, -1).sum(axis=1).reshape(rows, columns, -1).sum(axis=2)
     excess = ndimage.gaussian_filter(
-        counts.cumsum(axis=0) - expected, _NEIGHBOURHOOD_CELLS, mode="constant", axes=(1, 2)
+        counts.cumsum(axis=0) - expected / _MASS_OF_A_CONE, _NEIGHBOURHOOD_CELLS, mode="constant", axes=(1, 2)
     )
     # How far down the list of thresholds the count of peaks meets the expected count.
     steps = np.clip(-excess[:-1] / (np.diff(excess, axis=0) + 1e-6), 0, 1).sum(axis=0)

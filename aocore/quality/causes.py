@@ -14,15 +14,19 @@ from aocore.quality.status import WindowStatus
 WINDOW_CELLS = 8
 # Shares of a window, or probabilities.
 _MOST_VESSEL = 0.15
-_MOST_TOO_FINE = 0.3
+_MOST_TOO_FINE = 0.2
+_SURELY_TOO_FINE = 0.75  # Sharpened noise can look much like an unresolved mosaic.
 _MOSTLY = 0.5
+_MAYBE = 0.3
 _SOME = 0.2
 _SURE = 0.9
+_PLAINLY_VISIBLE = 0.5  # as a logit
 # The rim is the band of windows that lie this many cells from the nearest countable one.
 _RIM_CELLS = (2, 6)
+_STRETCH_CELLS = 41
 # Below this transfer, or above this noise, the camera explains why cones cannot be counted.
-_POOR_TRANSFER = 0.3
-_POOR_NOISE = 0.08
+_POOR_TRANSFER = 0.33
+_POOR_NOISE = 0.06
 
 
 def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,23 +40,27 @@ def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarra
     count = _window_sums(cell_sums(maps.mass))
     sd = count_sd(count, _window_sums(maps.own_variance), _window_sums(maps.shared_error))
     in_shadow = vessel > _MOST_VESSEL
-    countable = is_narrow_enough(count, sd) & ~in_shadow & ~implausible
-    countable &= (no_cones < _MOSTLY) & (too_fine < _MOST_TOO_FINE)
+    sure = is_narrow_enough(count, sd) & (no_cones < _MOSTLY) & ~in_shadow & ~implausible
+    countable = sure & (too_fine < _MOST_TOO_FINE)
 
     blind = ~countable & ~in_shadow & (maps.covered_share > 0)
-    rim_no_cones, rim_too_fine = _from_nearest_rim(countable, blind, (no_cones, too_fine))
+    # In an image of one window nothing may be countable, though a quadrant shows sharp cones.
+    sharp_cones = countable if countable.any() else maps.evidence[..., 0] > _PLAINLY_VISIBLE
+    rim_no_cones, rim_too_fine = _from_nearest_rim(sharp_cones, blind, (no_cones, too_fine))
     whole_shot_sure = blind.any() and np.median(no_cones[blind]) > _SURE
     bare = np.where(
         np.isnan(rim_no_cones),
         whole_shot_sure & (no_cones > _MOSTLY),
         (rim_no_cones > _MOSTLY) & (no_cones > _SOME),
     )
+    crowded = (rim_too_fine > _MAYBE) & (too_fine > _SOME / 2)
+    doubtful = ndimage.uniform_filter(np.maximum(no_cones, too_fine), _STRETCH_CELLS // 2) > _MAYBE
     blur_excess, noise_excess = _POOR_TRANSFER / (transfer + 1e-3), noise / _POOR_NOISE
     cases = {
         WindowStatus.VESSEL: in_shadow & (vessel > no_cones / 2),
         WindowStatus.NO_CONES: np.where(countable, no_cones > _SOME, bare) & ~implausible,
-        WindowStatus.TOO_FINE: (too_fine > _MOST_TOO_FINE) | (blind & (rim_too_fine > _MOSTLY)),
-        WindowStatus.UNCLEAR: (no_cones > _MOSTLY) | (np.maximum(blur_excess, noise_excess) < 1),
+        WindowStatus.TOO_FINE: (too_fine > _SURELY_TOO_FINE) | (blind & (sure | crowded)),
+        WindowStatus.UNCLEAR: (doubtful & (noise_excess < 1)) | (np.maximum(blur_excess, noise_excess) < 1),
         WindowStatus.NOISE: noise_excess > blur_excess,
     }
     cause = np.select(list(cases.values()), [c.code for c in cases], WindowStatus.BLUR.code)
@@ -86,7 +94,7 @@ def _from_nearest_rim(
         ndimage.distance_transform_edt(~rim, return_distances=False, return_indices=True)
     )
     weight, *sums = (
-        ndimage.uniform_filter(rim * values, 3 * WINDOW_CELLS + 1)[at_rim]
+        ndimage.uniform_filter(rim * values, _STRETCH_CELLS)[at_rim]
         for values in (np.float32(1), *maps)
     )
     return [total / weight for total in sums]

@@ -15,8 +15,8 @@ from aocore.geometry import Scale
 UNMODELLED_SHARE = 0.035
 _SDS_PER_HALF_WIDTH = 2.0
 # A window's interval is narrow enough up to this share of its count plus this many cones.
-_WIDEST_SHARE = 0.2
-_WIDEST_EXTRA_CONES = 2.0
+_WIDEST_SHARE = 0.22
+_WIDEST_EXTRA_CONES = 2.5
 # With fewer cones than this at the interval's low end, they may all be something else.
 _FEWEST_CONES = 2.0
 

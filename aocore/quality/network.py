@@ -25,7 +25,7 @@ class NetworkMaps:
 
     mass: np.ndarray
     covered_share: np.ndarray
-    evidence: np.ndarray  # (rows, columns, k): a quadrant's visibility logit, then hidden features
+    evidence: np.ndarray  # (rows, columns, k): visibility's logit, features, blur and noise
     no_cones: np.ndarray  # This and the next two are probabilities.
     vessel: np.ndarray
     too_fine: np.ndarray
@@ -45,7 +45,7 @@ def network_maps(network: str | Path, pixels: np.ndarray, covered: np.ndarray) -
     return NetworkMaps(
         mass=(0.5 + 0.5 * np.tanh(0.5 * mass_logits[0])) * covered,  # This cannot overflow.
         covered_share=covered_share,
-        evidence=np.moveaxis(np.vstack([visibility, hidden]), 0, -1).astype(np.float16),
+        evidence=np.moveaxis(np.vstack([visibility, hidden, camera[[0, -1]]]), 0, -1).astype(np.float16),
         no_cones=no_cones,
         vessel=vessel,
         too_fine=too_fine,

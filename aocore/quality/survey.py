@@ -16,6 +16,7 @@ from aocore.image import RetinalImage, rescale_points
 from aocore.quality.causes import judge_windows
 from aocore.quality.network import CELL_PX, STRIDE_PX, network_maps
 from aocore.quality.plausibility import PERIODIC_WARNING, periodic_cells, scale_warning
+from aocore.quality.status import WindowStatus
 
 SURVEY_MODEL = "survey"
 SURVEY_FILE = f"{SURVEY_MODEL}.onnx"
@@ -47,6 +48,11 @@ class NetworkOutput:
     """Why the image may not be what it is said to be."""
     earlier_grades: pd.DataFrame | None = None
     """The windows as a network of an earlier kind graded them, if it left no usable `evidence`."""
+
+    @property
+    def shows_mosaic(self) -> np.ndarray:
+        """Mark the cells where cones can be counted, or are there but too fine to count."""
+        return self.countable | (self.cause_codes == WindowStatus.TOO_FINE.code)
 
     def with_cones(self, cones_xy: np.ndarray) -> Self:
         """Return a copy that counts these marks. What can be measured does not change."""

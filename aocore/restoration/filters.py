@@ -38,7 +38,7 @@ def wiener_by_region(
     psfs: np.ndarray,
     log_damping: np.ndarray,
     strengths: np.ndarray,
-    most_detail: float = np.inf,
+    most_detail: np.ndarray | float = np.inf,
 ) -> np.ndarray:
     """Deconvolve each region of an even grid with its own kernels, fading one into the next.
 
@@ -47,6 +47,7 @@ def wiener_by_region(
     """
     padded = np.pad(pixels, (_REACH_PX, 2 * _REACH_PX), "symmetric")
     restored = pixels.copy()
+    limits = np.broadcast_to(most_detail, strengths.shape)
     row_spans, column_spans = map(_spans, pixels.shape, strengths.shape)
     for row, column in np.argwhere(strengths):
         (rows, fade_y), (columns, fade_x) = row_spans[row], column_spans[column]
@@ -56,7 +57,7 @@ def wiener_by_region(
         spectrum = fft.rfft2(block)
         shares = np.linspace(0, strengths[row, column], 17, dtype=np.float32)
         detail = _detail_ratios(spectrum, gain, shares, block.shape)
-        share = shares[detail <= max(most_detail, detail[0])][-1]
+        share = shares[detail <= max(limits[row, column], detail[0])][-1]
         change = fft.irfft2(spectrum * (gain - 1) * share, block.shape)[_REACH_PX:, _REACH_PX:]
         restored[rows, columns] += change[: len(fade_y), : len(fade_x)] * np.outer(fade_y, fade_x)
     return restored

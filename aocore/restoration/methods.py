@@ -5,6 +5,7 @@ import numpy as np
 from aocore.geometry import SENSOR_UM_PER_PX
 from aocore.image import RetinalImage, resample
 from aocore.inference import model_path
+from aocore.quality.survey import NetworkOutput, run_grading_network
 from aocore.restoration import network
 from aocore.restoration.result import Blur, Restoration
 from aocore.settings import MODELS_DIR, RestoreMethod
@@ -12,8 +13,15 @@ from aocore.settings import MODELS_DIR, RestoreMethod
 _NO_CONES = "no cone mosaic was seen to estimate the blur from"
 
 
-def restore(image: RetinalImage, method: RestoreMethod = RestoreMethod.AUTO) -> Restoration:
-    """Estimate the blur and invert it. Fill, and whatever is held back, stays as it was."""
+def restore(
+    image: RetinalImage,
+    method: RestoreMethod = RestoreMethod.AUTO,
+    network_output: NetworkOutput | None = None,
+) -> Restoration:
+    """Estimate the blur and invert it. Fill, and whatever is held back, stays as it was.
+
+    Pass the image's `network_output` if it is at hand, to save running the grading network again.
+    """
     method = RestoreMethod(method)
     if method is RestoreMethod.NONE:
         return Restoration(method, image.pixels, image.sensor)
@@ -22,8 +30,9 @@ def restore(image: RetinalImage, method: RestoreMethod = RestoreMethod.AUTO) -> 
         return _held_back(
             image, method, f"estimating the blur needs about {least_um:.0f} µm of retina each way"
         )
-    methods = {RestoreMethod.AUTO: _auto, RestoreMethod.FOREST: _forest, RestoreMethod.ALM: _alm}
-    return methods[method](image)
+    if method is RestoreMethod.AUTO:
+        return _auto(image, network_output or run_grading_network(image))
+    return _forest(image) if method is RestoreMethod.FOREST else _alm(image)
 
 
 def with_sensor_change(image: RetinalImage, sensor: np.ndarray) -> np.ndarray:
@@ -37,8 +46,8 @@ def with_change(image: RetinalImage, change: np.ndarray) -> np.ndarray:
     return np.add(image.pixels, change, out=image.pixels.copy(), where=image.covered)
 
 
-def _auto(image: RetinalImage) -> Restoration:
-    blur, log_damping = network.estimate_blur(image)
+def _auto(image: RetinalImage, network_output: NetworkOutput) -> Restoration:
+    blur, log_damping = network.estimate_blur(image, mosaic=network_output.shows_mosaic)
     files = (model_path(network.MODEL_NAME).name,)
     if blur.held_back.all():
         return _held_back(image, RestoreMethod.AUTO, _NO_CONES, files)

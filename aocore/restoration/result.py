@@ -8,7 +8,7 @@ import numpy as np
 
 from aocore.settings import RestoreMethod
 
-ENOUGH_EVIDENCE = 0.4
+ENOUGH_EVIDENCE = 0.25
 
 
 @dataclass(frozen=True, eq=False)

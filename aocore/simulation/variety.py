@@ -115,14 +115,17 @@ def _random_appearance(rng: np.random.Generator, kind: str, pitch_um: float) -> 
     floor_sd = _log_uniform(rng, 0.008, 0.1)
     if textured:
         floor_sd = _log_uniform(rng, 0.01 if kind == "coneless" else 0.2, 0.8)
+    disordered = rng.random() < (0.08 if kind in ("wide", "sparse") else 0.22)
     # Away from the fovea cones are wide enough to guide several modes, and rods lie between them.
-    peripheral = pitch_um > 7.8 and rng.random() < (0.12 if kind in ("wide", "sparse") else 0.55)
-    spot_width = rng.uniform(0.14, 0.23) if peripheral else rng.triangular(0.15, 0.26, 0.31)
+    peripheral_share = 0.12 if disordered or kind in ("wide", "sparse") else 0.6
+    peripheral = pitch_um > 7.8 and rng.random() < peripheral_share
+    spot_width = rng.triangular(0.15, 0.26, 0.31)
+    if peripheral or disordered:
+        spot_width = rng.uniform(0.14, 0.23 if peripheral else 0.27)
     # Brightness is in units of a cone's peak, and a narrow spot of the same light peaks higher.
     backdrop = min(1, spot_width / 0.25) ** 2
-    disordered = rng.random() < 0.12
     return Appearance(
-        grain_um=pitch_um * (rng.uniform(1.3, 3) if disordered else rng.uniform(3, 8)),
+        grain_um=pitch_um * (rng.uniform(1.1, 2.8) if disordered else rng.uniform(3, 8)),
         jitter=rng.uniform(0.08, 0.16) if disordered else rng.triangular(0.03, 0.055, 0.12),
         stretch=np.exp(rng.normal(0, 0.05)),
         lost_share=rng.uniform(0.1, 0.9) if kind == "sparse" else 0.0,
@@ -130,7 +133,7 @@ def _random_appearance(rng: np.random.Generator, kind: str, pitch_um: float) -> 
         spot_width=spot_width,
         widest_cone_um=rng.uniform(5.5, 11) if kind == "wide" else rng.uniform(9, 12),
         spot_spread=rng.uniform(0.03, 0.18 if peripheral else 0.12),
-        reflectance_spread=rng.triangular(0.12, 0.42, 0.66),
+        reflectance_spread=rng.triangular(0.12, 0.3 if disordered else 0.44, 0.66),
         bright_share=sometimes(0.6, rng.uniform(0, 0.06)),
         dim_share=sometimes(0.4, rng.uniform(0, 0.08)),
         split_share=sometimes(0.4 * peripheral, rng.uniform(0.05, 0.6)),

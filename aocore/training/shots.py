@@ -11,7 +11,7 @@ from aocore.image import RetinalImage, rescale_points
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
 from aocore.simulation.camera import Camera, photograph, random_psf, truncate
 from aocore.simulation.variety import Patch, random_camera, random_patch
-from aocore.training.labels import LEAST_VISIBILITY, cone_mass, label_cells
+from aocore.training.labels import LEAST_TRANSFER, LEAST_VISIBILITY, cone_band_transfer, cone_mass, label_cells
 
 EXPORT_SCALE = Scale(EXPORT_UM_PER_PX)
 _NOISY = 0.06
@@ -40,7 +40,8 @@ class TrainingShot:
         ends_px = np.array([0, len(self.pixels) - EXPORT_SCALE.window_px])
         ends_px = ends_px + (EXPORT_SCALE.window_px - 1) / 2
         centres_xy = np.stack(np.meshgrid(ends_px, ends_px), axis=-1).reshape(4, 2)
-        return centres_xy, self.least_visibility(centres_xy) >= LEAST_VISIBILITY
+        is_sharp = cone_band_transfer(self.camera.psf)[0] >= LEAST_TRANSFER
+        return centres_xy, is_sharp & (self.least_visibility(centres_xy) >= LEAST_VISIBILITY)
 
     def least_visibility(self, centres_xy: np.ndarray) -> np.ndarray:
         """Return the true visibility of each window's worst quadrant."""
@@ -114,7 +115,7 @@ def graded_crops(
 
 def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
     match rng.choice(
-        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.08, 0.44, 0.22, 0.1, 0.16]
+        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.12, 0.45, 0.2, 0.09, 0.14]
     ):
         case "scanning":
             return random_camera(rng, None)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from aocore.analysis import Analysis, analyse
@@ -26,6 +26,7 @@ from aocore.settings import AnalysisSettings, Grader, RestoreMethod
 from aocore.store import analysis_files
 from aocore.store.database import Store
 from aocore.store.files import unpack_arrays
+from aocore.store.freshness import IMAGE_IS_PENDING
 from aocore.store.sign_off_tables import IN_SIGNED_OFF_VISIT, SignOff, is_signed_off
 from aocore.store.site import get_setting, put_setting
 from aocore.store.tables import (
@@ -117,8 +118,7 @@ def queue_missing(actor: Actor, *which: ColumnElement[bool], live: bool = False)
 
 
 def _lacks_analysis() -> ColumnElement[bool]:
-    is_current = exists().where(StoredAnalysis.image_id == Image.id, ~StoredAnalysis.stale)
-    return ~is_current & Image.error.is_(None) & ~IN_SIGNED_OFF_VISIT
+    return IMAGE_IS_PENDING & ~IN_SIGNED_OFF_VISIT
 
 
 @background
