@@ -125,7 +125,11 @@ def judge(load_image: Callable[[], RetinalImage], analysis: Analysis, **criteria
     The image is loaded only if another method did.
     """
     is_default = analysis.settings.restore is RestoreMethod.AUTO
-    strehl = (analysis.restoration if is_default else restore(load_image(), network_output=analysis.network_output)).strehl
+    strehl = (
+        analysis.restoration
+        if is_default
+        else restore(load_image(), network_output=analysis.network_output)
+    ).strehl
     return judge_shot(analysis.windows, strehl, **criteria)
 
 

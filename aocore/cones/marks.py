@@ -1,40 +1,40 @@
 """Turning the network's map of cone mass into marks."""
 
 import numpy as np
-from scipy import ndimage
+from scipy.spatial import cKDTree
 
 from aocore.cones.peaks import find_peaks
 
-# The masses that a peak may be asked to hold: never more than the first, nor less than the last.
-_THRESHOLDS = np.array([0.36, 0.28, 0.21, 0.15, 0.1])
-# The network is never quite sure, so even a plain cone gets a little less than a whole mass.
-_MASS_OF_A_CONE = 0.97
-_CELL_PX = 8
-_NEIGHBOURHOOD_CELLS = 1.5
+_FAINTEST_MASS = 0.1
+_SURE_MASS = 0.5
+# A faint peak needs this share of the usual distance between neighbours, but no more than this
+# many sensor pixels, clear of stronger ones.
+_ROOM_SHARE = 0.82
+_MOST_ROOM_PX = 3.7
+_NEIGHBOURS = 6
 
 
 def marks_from_mass(mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the places (n, 2) and masses of the likeliest cones. Sides are multiples of 8.
+    """Return the places (n, 2) and masses of the cones.
 
-    The mass sums to the expected number of cones, so each neighbourhood keeps that many of its
-    highest peaks. A faint peak then counts as a dim cone in a full mosaic, but not in a sparse one.
+    A faint peak with room around it is a dim cone. One that crowds a stronger peak is more likely a
+    rod, or a lobe of that cone.
     """
     padded = np.pad(mass, 1)
     pairs = padded[1:] + padded[:-1]
     squares = pairs[:, 1:] + pairs[:, :-1]  # A cone's mass lies in 2 x 2 pixels.
-    peaks_xy, masses = find_peaks(squares, squares > _THRESHOLDS[-1])
+    peaks_xy, masses = find_peaks(squares, squares > _FAINTEST_MASS)
     peaks_xy -= 0.5
-
-    rows, columns = np.floor_divide(mass.shape, _CELL_PX)
-    column, row = np.clip((peaks_xy + 0.5) // _CELL_PX, 0, (columns - 1, rows - 1)).astype(int).T
-    first_passed = np.searchsorted(-_THRESHOLDS, -masses).clip(max=len(_THRESHOLDS) - 1)
-    counts = np.zeros((len(_THRESHOLDS), rows, columns), np.float32)
-    np.add.at(counts, (first_passed, row, column), 1)
-    expected = mass.reshape(rows, _CELL_PX, -1).sum(axis=1).reshape(rows, columns, -1).sum(axis=2)
-    excess = ndimage.gaussian_filter(
-        counts.cumsum(axis=0) - expected / _MASS_OF_A_CONE, _NEIGHBOURHOOD_CELLS, mode="constant", axes=(1, 2)
-    )
-    # How far down the list of thresholds the count of peaks meets the expected count.
-    steps = np.clip(-excess[:-1] / (np.diff(excess, axis=0) + 1e-6), 0, 1).sum(axis=0)
-    threshold = np.interp(steps[row, column], np.arange(len(_THRESHOLDS)), _THRESHOLDS)
-    return peaks_xy[masses > threshold], masses[masses > threshold]
+    kept = np.ones(len(masses), bool)
+    faint = np.flatnonzero(masses < _SURE_MASS)
+    if len(faint) and len(masses) > _NEIGHBOURS:
+        tree = cKDTree(peaks_xy, balanced_tree=False, compact_nodes=False)
+        distances_px, around = tree.query(peaks_xy[faint], _NEIGHBOURS + 1)
+        is_stronger = masses[around] > masses[faint, None]
+        room_px = np.where(is_stronger, distances_px, np.inf).min(axis=1)
+        involved = np.unique(around)
+        usual_px = np.zeros(len(masses))
+        usual_px[involved] = tree.query(peaks_xy[involved], [2, 3, 4])[0].mean(axis=1)
+        needed_px = np.minimum(_ROOM_SHARE * np.median(usual_px[around], axis=1), _MOST_ROOM_PX)
+        kept[faint] = room_px > needed_px
+    return peaks_xy[kept], masses[kept]

@@ -1,6 +1,6 @@
 """Sampson's three categories: what a person can see in a window."""
 
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 
 # A window that lacks more than this share of its pixels is category 1.
 MOST_TRUNCATED_SHARE = 0.05
@@ -14,19 +14,3 @@ class Category(IntEnum):
     @property
     def label(self) -> str:
         return ("truncated", "cones not visible throughout", "cones visible throughout")[self - 1]
-
-
-class Cause(StrEnum):
-    """Being replaced by `WindowStatus`."""
-
-    BLUR = "blur"
-    NOISE = "noise"
-    VESSEL = "vessel"
-    NO_CONES = "no-cones"
-    TOO_FINE = "too-fine"
-    UNCLEAR = "unclear"
-
-    @property
-    def label(self) -> str:
-        longer = {Cause.VESSEL: "vessel or shadow", Cause.NO_CONES: "sharp, but no cones seen"}
-        return longer.get(self, self.value)

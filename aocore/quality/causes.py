@@ -20,7 +20,9 @@ _MOSTLY = 0.5
 _MAYBE = 0.3
 _SOME = 0.2
 _SURE = 0.9
-_PLAINLY_VISIBLE = 0.5  # as a logit
+# Logits of visibility.
+_PLAINLY_VISIBLE = 0.5
+_FAINTEST = -0.9
 # The rim is the band of windows that lie this many cells from the nearest countable one.
 _RIM_CELLS = (2, 6)
 _STRETCH_CELLS = 41
@@ -37,10 +39,13 @@ def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarra
         _window_sums(values * maps.covered_share) / area
         for values in (maps.no_cones, maps.vessel, maps.too_fine, maps.transfer, maps.noise)
     )
+    visibility = _window_sums(maps.evidence[..., 0] * maps.covered_share) / area
     count = _window_sums(cell_sums(maps.mass))
     sd = count_sd(count, _window_sums(maps.own_variance), _window_sums(maps.shared_error))
     in_shadow = vessel > _MOST_VESSEL
     sure = is_narrow_enough(count, sd) & (no_cones < _MOSTLY) & ~in_shadow & ~implausible
+    # A texture can suggest a spacing though no single cone shows. That is not yet a count.
+    sure &= (visibility > _FAINTEST) | (no_cones > _SOME)
     countable = sure & (too_fine < _MOST_TOO_FINE)
 
     blind = ~countable & ~in_shadow & (maps.covered_share > 0)
@@ -60,7 +65,8 @@ def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarra
         WindowStatus.VESSEL: in_shadow & (vessel > no_cones / 2),
         WindowStatus.NO_CONES: np.where(countable, no_cones > _SOME, bare) & ~implausible,
         WindowStatus.TOO_FINE: (too_fine > _SURELY_TOO_FINE) | (blind & (sure | crowded)),
-        WindowStatus.UNCLEAR: (doubtful & (noise_excess < 1)) | (np.maximum(blur_excess, noise_excess) < 1),
+        WindowStatus.UNCLEAR: (doubtful & (noise_excess < 1))
+        | (np.maximum(blur_excess, noise_excess) < 1),
         WindowStatus.NOISE: noise_excess > blur_excess,
     }
     cause = np.select(list(cases.values()), [c.code for c in cases], WindowStatus.BLUR.code)
@@ -77,7 +83,7 @@ def _window_sums(values: np.ndarray) -> np.ndarray:
         starts = (np.clip(np.arange(length) - size // 2 + n, 0, length - size) for n in (0, 1))
         first, second = (running.take(s + size, axis) - running.take(s, axis) for s in starts)
         values = (first + second) / 2
-    return np.maximum(values, 0).astype(np.float32)
+    return values.astype(np.float32)
 
 
 def _from_nearest_rim(

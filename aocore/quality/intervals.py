@@ -13,10 +13,14 @@ from aocore.geometry import Scale
 # Real cones differ from simulated ones in ways that the network cannot know of. Every count is
 # given this much shared error, as an SD, on top of what the network predicts.
 UNMODELLED_SHARE = 0.035
+# With these factors on the network's two variances, intervals hold on fresh simulated shots.
+_OWN_FACTOR, _SHARED_FACTOR = 1.3, 2.0
+# Marks are whole, so even a sure count can be a cone out at its area's edge.
+_LEAST_VARIANCE = 1.0
 _SDS_PER_HALF_WIDTH = 2.0
 # A window's interval is narrow enough up to this share of its count plus this many cones.
-_WIDEST_SHARE = 0.22
-_WIDEST_EXTRA_CONES = 2.5
+_WIDEST_SHARE = 0.2
+_WIDEST_EXTRA_CONES = 5.0
 # With fewer cones than this at the interval's low end, they may all be something else.
 _FEWEST_CONES = 2.0
 
@@ -24,7 +28,8 @@ _FEWEST_CONES = 2.0
 def count_sd(count: ArrayLike, own_variance: ArrayLike, shared_error: ArrayLike) -> np.ndarray:
     """Return the SD of a count, from the sums of both errors over its area."""
     unmodelled = UNMODELLED_SHARE * np.asarray(count)
-    return np.sqrt(own_variance + np.square(shared_error) + unmodelled**2)
+    predicted = _OWN_FACTOR * np.asarray(own_variance) + _SHARED_FACTOR * np.square(shared_error)
+    return np.sqrt(predicted + _LEAST_VARIANCE + unmodelled**2)
 
 
 def is_narrow_enough(count: np.ndarray, sd: np.ndarray) -> np.ndarray:

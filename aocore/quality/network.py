@@ -16,6 +16,10 @@ CHANNEL_SPLITS = (1, 5, 7, 11)
 # A montage goes through in blocks, each with as much margin as the network can see.
 _BLOCK_PX = 1024
 _MARGIN_PX = 128
+# A crop gives the network little to go by, and takes no time, so it is also looked at all 8 ways.
+_SMALL_IMAGE_PX = 96
+# Cones that may be too fine to resolve are undercounted by about this share.
+_MERGED_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +41,20 @@ class NetworkMaps:
 
 def network_maps(network: str | Path, pixels: np.ndarray, covered: np.ndarray) -> NetworkMaps:
     """Run the network on pixels whose sides are multiples of `STRIDE_PX`."""
-    mass_logits, cells = _run_in_blocks(network, pixels, covered)
+    run = _average_over_views if pixels.size <= _SMALL_IMAGE_PX**2 else _run_in_blocks
+    mass, cells = run(network, pixels, covered)
     visibility, content, log_errors, camera, hidden = np.split(cells, CHANNEL_SPLITS)
     covered_share = cell_sums(covered) / CELL_PX**2
     _, no_cones, vessel, too_fine = softmax(content, axis=0)
     own_variance, shared_error = np.exp(log_errors) * covered_share
+    mass = mass[0] * covered
+    shared_error += _MERGED_SHARE * too_fine * cell_sums(mass)
     return NetworkMaps(
-        mass=(0.5 + 0.5 * np.tanh(0.5 * mass_logits[0])) * covered,  # This cannot overflow.
+        mass=mass,
         covered_share=covered_share,
-        evidence=np.moveaxis(np.vstack([visibility, hidden, camera[[0, -1]]]), 0, -1).astype(np.float16),
+        evidence=np.moveaxis(np.vstack([visibility, hidden, camera[[0, -1]]]), 0, -1).astype(
+            np.float16
+        ),
         no_cones=no_cones,
         vessel=vessel,
         too_fine=too_fine,
@@ -61,14 +70,28 @@ def cell_sums(values: np.ndarray) -> np.ndarray:
     return bands.reshape(len(bands), -1, CELL_PX) @ np.ones(CELL_PX, np.float32)
 
 
+def _average_over_views(
+    network: str | Path, pixels: np.ndarray, covered: np.ndarray
+) -> list[np.ndarray]:
+    views = []
+    for turns, step in product(range(4), (1, -1)):
+        shown = [np.rot90(image, turns)[::step] for image in (pixels, covered)]
+        parts = _run_in_blocks(network, *shown)
+        views.append([np.rot90(part[:, ::step], -turns, (1, 2)) for part in parts])
+    return [np.mean(parts, axis=0) for parts in zip(*views, strict=True)]
+
+
 def _run_in_blocks(
     network: str | Path, pixels: np.ndarray, covered: np.ndarray
 ) -> list[np.ndarray]:
-    """Return the network's two outputs (channels, rows, columns), each at its own stride."""
+    """Return the mass and the cells' channels, both as (channels, rows, columns)."""
     wholes: list[np.ndarray] = []
     for (rows, kept_rows), (columns, kept_columns) in product(*map(_blocks, pixels.shape)):
         inputs = (a[None, None, rows, columns].astype(np.float32) for a in (pixels, covered))
         parts = [output[0] for output in run_model(network, *inputs)]
+        parts[0] = 0.5 + 0.5 * np.tanh(
+            0.5 * parts[0]
+        )  # The logistic, in a form that cannot overflow.
         if parts[0].shape[1:] == pixels.shape:
             return parts
         wholes = wholes or [

@@ -25,7 +25,6 @@ class Decision(StrEnum):
     NOT_CONES = "not-cones"
 
 
-Problem = WindowStatus
 _REASON_AND_ADVICE = {
     WindowStatus.BLUR: (
         "Blurred",

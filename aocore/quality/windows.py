@@ -1,7 +1,6 @@
 """Grades and cone densities of 50 µm windows."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from scipy.special import logit
 
 from aocore.geometry import window_corners, window_sums
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
-from aocore.quality.columns import DENSITY_COLUMNS as DENSITY_COLUMNS
 from aocore.quality.columns import OVERRULE_COLUMNS, WINDOW_COLUMNS
 from aocore.quality.intervals import count_sd, density_columns
 from aocore.quality.model import GradingModel, shipped_model
@@ -20,7 +18,6 @@ from aocore.quality.survey import NetworkOutput
 
 # Windows whose odds of category 3 lie within this factor of the deciding odds need review.
 _REVIEW_ODDS_FACTOR = 3
-UNRESOLVED_RADIUS_DEG = 2.0
 _QUADRANT_OFFSETS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) / 4
 _ERROR_SAMPLES_A_SIDE = 8
 _CAUSE_OF_CODE = np.array(["", *(status.value for status in STATUSES[1:])], object)
@@ -30,22 +27,12 @@ _MISSING_REASONS = {status.value: status.label.lower() for status in STATUSES} |
 }
 
 
-class Missing(StrEnum):
-    """Being replaced by `WindowStatus`."""
-
-    TRUNCATED = "truncated"
-    UNRESOLVED = "cones not visible throughout"
-    UNCOUNTABLE = "cones too unclear to count"
-    FOVEAL = "within 2 degrees of the fovea"
-
-
 def measure_windows(
     output: NetworkOutput,
     centres_xy: np.ndarray,
     model: GradingModel | None = None,
     categories: np.ndarray | None = None,
     overrules: Sequence[Overrule] = (),
-    checked: np.ndarray | bool = False,
 ) -> pd.DataFrame:
     """Return a row of `WINDOW_COLUMNS` and `OVERRULE_COLUMNS` for each centre.
 
@@ -61,7 +48,6 @@ def measure_windows(
     rulings = Rulings(truncated.shape)
     for overrule in overrules:
         rulings.add(overrule, overrule.applies_to(centres_xy, window_px))
-    rulings.checked |= checked
 
     cells = output.nearest_cells(*centres_xy.T)
     countable = output.countable[cells]
@@ -98,22 +84,13 @@ def count_cones(cones_xy: np.ndarray, centres_xy: np.ndarray, window_px: int) ->
 
 
 def counted_cones(cones_xy: np.ndarray, windows: pd.DataFrame, window_px: int) -> pd.DataFrame:
-    """Every detection. Only those in a window with a density are `measurable` as cones."""
+    """List every mark. Only those in a window with a density are `measurable` as cones."""
     counted_xy = windows.loc[windows["cone_count"].notna(), ["x_px", "y_px"]].to_numpy(float)
     distance_px, _ = cKDTree(counted_xy).query(
         cones_xy, p=np.inf, distance_upper_bound=window_px / 2
     )
     x, y = cones_xy.T
     return pd.DataFrame({"x_px": x, "y_px": y, "measurable": np.isfinite(distance_px)})
-
-
-def sharp_without_cones(windows: pd.DataFrame) -> pd.Series:
-    return window_status(windows) == WindowStatus.NO_CONES
-
-
-def withhold_density(windows: pd.DataFrame, where: np.ndarray, reason: Missing) -> pd.DataFrame:
-    """Being removed: the pixels now say where cones are too fine."""
-    return windows
 
 
 def window_features(output: NetworkOutput, centres_xy: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ _LEAST_COVERED_SHARE = 0.85
 _LEAST_VIEWS = 16
 _FULL_EVIDENCE = 0.4
 # From this Strehl ratio up, true cones would be countable in at least this share of a region.
-_MILD_BLUR_STREHL = 0.33
+_MILD_BLUR_STREHL = 0.38
 _LEAST_MOSAIC_SHARE = 0.15
 # Real cones are softer than simulated ones, so the network would sharpen even a sharp mosaic.
 # Under strong blur there is no such doubt. These are limits on detail, by the Strehl ratio.

@@ -1,6 +1,6 @@
 """A piece of retina with known truth, in micrometres: x to the right, y down."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 from scipy.special import expit, logit
 
-from aocore.cones.normal import curcio_density
+from aocore.cones.normal import LEGRAS_POINTS, curcio_density
 from aocore.geometry import EXPORT_UM_PER_PX
 from aocore.optics.magnification import NOMINAL_AXIAL_LENGTH_MM, um_per_deg
 from aocore.simulation import texture
@@ -70,7 +70,6 @@ class Appearance:
 
 
 TYPICAL_APPEARANCE = Appearance()
-Look = Appearance
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,10 +109,11 @@ def grow_eye(
     appearance: Appearance = TYPICAL_APPEARANCE,
     density_factor: float = 1.08,
     vessels_per_mm: float = 1.5,
+    density_per_mm2_at: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Retina:
     """Part of an eye with its fovea at the origin.
 
-    Density is Curcio's times `density_factor`; the default lies near Legras's rtx1 values.
+    Density is Curcio's, or what `density_per_mm2_at` gives for points, times `density_factor`.
     """
     low, high = np.reshape(bounds_um, (2, 2))
     span_um = float(np.max(high - low))
@@ -128,8 +128,10 @@ def grow_eye(
         for v in vessels
     ]
 
+    density_at = density_per_mm2_at or healthy_density_per_mm2
+
     def pitch_um_at(points_um: np.ndarray) -> np.ndarray:
-        return pitch_for_density(density_factor * healthy_density_per_mm2(points_um))
+        return pitch_for_density(density_factor * density_at(points_um))
 
     return grow_retina(rng, bounds_um, pitch_um_at, appearance, lesions, vessels)
 
@@ -143,6 +145,18 @@ def healthy_density_per_mm2(points_um: np.ndarray) -> np.ndarray:
         for one, other in (("nasal", "temporal"), ("superior", "inferior"))
     )
     return vertical + (horizontal - vertical) * (points_um[:, 0] / distance_um) ** 2
+
+
+def rtx1_density_per_mm2(points_um: np.ndarray) -> np.ndarray:
+    """Return Curcio's density, scaled to the means that Legras measured with the rtx1."""
+    known_deg = [point.eccentricity_deg for point in LEGRAS_POINTS]
+    degrees = np.hypot(*points_um.T) / um_per_deg(NOMINAL_AXIAL_LENGTH_MM)
+    degrees = np.clip(degrees, known_deg[0], known_deg[-1])
+    log_means = np.log([point.mean_per_mm2 for point in LEGRAS_POINTS])
+    meridians = ("nasal", "temporal", "superior", "inferior")
+    pooled = np.mean([curcio_density(meridian, degrees)[0] for meridian in meridians], axis=0)
+    living = np.exp(np.interp(degrees, known_deg, log_means))
+    return healthy_density_per_mm2(points_um) * living / pooled
 
 
 def grow_retina(

@@ -74,6 +74,3 @@ def lose_cones(
     kept = (distance_deg > radius_deg) | (rng.random(len(distance_deg)) >= share)
     each_cone = ("cones_um", "reflectance", "spot_sigma_um", "spot_angle_rad", "spot_lobes")
     return replace(retina, **{name: getattr(retina, name)[kept] for name in each_cone})
-
-
-Shot, Sitting = SimulatedShot, ShotPlan

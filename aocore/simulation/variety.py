@@ -115,9 +115,9 @@ def _random_appearance(rng: np.random.Generator, kind: str, pitch_um: float) -> 
     floor_sd = _log_uniform(rng, 0.008, 0.1)
     if textured:
         floor_sd = _log_uniform(rng, 0.01 if kind == "coneless" else 0.2, 0.8)
-    disordered = rng.random() < (0.08 if kind in ("wide", "sparse") else 0.22)
+    disordered = rng.random() < (0.08 if kind in ("wide", "sparse") else 0.16)
     # Away from the fovea cones are wide enough to guide several modes, and rods lie between them.
-    peripheral_share = 0.12 if disordered or kind in ("wide", "sparse") else 0.6
+    peripheral_share = 0.12 if disordered or kind in ("wide", "sparse") else 0.72
     peripheral = pitch_um > 7.8 and rng.random() < peripheral_share
     spot_width = rng.triangular(0.15, 0.26, 0.31)
     if peripheral or disordered:
@@ -140,7 +140,7 @@ def _random_appearance(rng: np.random.Generator, kind: str, pitch_um: float) -> 
         dark_ring=sometimes(0.35, rng.uniform(-0.04, 0.12)),
         halo=sometimes(0.3, rng.uniform(0, 1)),
         halo_um=rng.uniform(1.5, 5),
-        rod_brightness=sometimes(0.85 * peripheral, rng.uniform(0.03, 0.42)),
+        rod_brightness=sometimes(0.92 * peripheral, rng.uniform(0.05, 0.46)),
         rod_sigma_um=rng.uniform(0.9, 1.5),
         floor=str(
             rng.choice(_FLOORS, p=[0.25, 0.2, 0.2, 0.35] if textured else [0.45, 0.15, 0.1, 0.3])

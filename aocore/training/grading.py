@@ -13,7 +13,7 @@ from aocore.quality.survey import SURVEY_FILE, run_grading_network
 from aocore.quality.windows import window_features
 from aocore.training.shots import graded_crops, random_shots, rtx1_like_shots
 
-LAST_LAYER_PATCHES = 2500
+LAST_LAYER_PATCHES = 1500
 LAPE_PATCHES = 1200
 LEAST_PROBABILITY = 0.5
 

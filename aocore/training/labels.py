@@ -16,7 +16,7 @@ from aocore.simulation.variety import Patch
 # A window is category 3 when each quadrant's visibility reaches the first, and the optics pass the
 # second as a share of a mosaic's contrast. The eye misses fainter cones, though a count may not.
 LEAST_VISIBILITY = 0.28
-LEAST_TRANSFER = 0.22
+LEAST_TRANSFER = 0.2
 # Rows of cones this close are under three sensor pixels apart.
 FINEST_PITCH_UM = 5.0
 _HALF_QUADRANT_PX = WINDOW_UM / 4 / SENSOR_UM_PER_PX

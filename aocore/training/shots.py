@@ -11,7 +11,13 @@ from aocore.image import RetinalImage, rescale_points
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
 from aocore.simulation.camera import Camera, photograph, random_psf, truncate
 from aocore.simulation.variety import Patch, random_camera, random_patch
-from aocore.training.labels import LEAST_TRANSFER, LEAST_VISIBILITY, cone_band_transfer, cone_mass, label_cells
+from aocore.training.labels import (
+    LEAST_TRANSFER,
+    LEAST_VISIBILITY,
+    cone_band_transfer,
+    cone_mass,
+    label_cells,
+)
 
 EXPORT_SCALE = Scale(EXPORT_UM_PER_PX)
 _NOISY = 0.06

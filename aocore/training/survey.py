@@ -15,9 +15,11 @@ from aocore.training.loop import fit
 from aocore.training.survey_examples import ExamplePool
 from aocore.training.survey_net import SurveyNet
 
-STEPS = 30_000
+STEPS = 24_000
 LEARNING_RATE = 0.005
 _FIRST_PATCHES = 1000
+# With fewer, the network learns its examples by heart, and its intervals come out too narrow.
+_PATCHES_PER_STEP = 3
 # Count errors have heavier tails than a normal distribution.
 _DEGREES_OF_FREEDOM = 8
 
@@ -32,7 +34,7 @@ def train(out_dir: Path, seed: int) -> None:
     pool.simulate(np.random.default_rng(seed), _FIRST_PATCHES)
 
     def step_loss(rng: np.random.Generator) -> torch.Tensor:
-        pool.simulate(rng, 1)
+        pool.simulate(rng, _PATCHES_PER_STEP)
         return loss_terms(network, *pool.draw(rng)).sum()
 
     fit(network, step_loss, STEPS, seed, out_dir / "survey.checkpoint", LEARNING_RATE)

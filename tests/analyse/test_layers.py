@@ -48,7 +48,7 @@ def test_the_density_layer_shows_sharp_windows_without_cones_and_leaves_blur_emp
     layer = layers.density(windows_of((200, 256)), 65)
     tile = np.asarray(layer.tile(0, 0, 1))
     assert tile[30, 200, 3] == 0
-    assert tuple(tile[170, 200, :3]) == palette.rgb(palette.CAUSE_COLOURS["no-cones"])
+    assert tuple(tile[170, 200, :3]) == palette.rgb(palette.STATUS_COLOURS["no-cones"])
     assert layer.legend[0][1] == "cones/deg²:"
 
 

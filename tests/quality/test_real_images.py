@@ -14,7 +14,7 @@ def patches(real_data):
 
 def test_windows_are_graded_right_and_poor_ones_are_not_passed(real_data):
     scores = graders.window_tables(real_data, (Grader.CNN,))[0].frame.iloc[0]
-    assert scores["accuracy, %"] >= 97
+    assert scores["accuracy, %"] >= 99
     assert scores["2 called 3, %"] <= 1
 
 
@@ -42,7 +42,7 @@ def test_grades_barely_move_under_gain_offset_depth_flips_and_turns(real_data):
 
 
 def test_cones_of_confocal_patches_are_found(real_data):
-    assert cones.score_marked(datasets.confocal_patches(real_data))["cone F1"] >= 0.9895
+    assert cones.score_marked(datasets.confocal_patches(real_data))["cone F1"] >= 0.990
 
 
 @pytest.mark.parametrize("level", datasets.BLUR_LEVELS)

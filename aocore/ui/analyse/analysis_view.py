@@ -1,13 +1,14 @@
 """One image's analysis: its headline figures, the viewer, and the numbers of a clicked window."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from aocore.analysis import Analysis
-from aocore.geometry import ScaleSource
+from aocore.geometry import Scale, ScaleSource
 from aocore.image import RetinalImage
 from aocore.quality.categories import Category
 from aocore.quality.details import window_details
@@ -62,7 +63,9 @@ def show_figures(analysis: Analysis) -> None:
         )
 
 
-def show_images(image: RetinalImage, analysis: Analysis, key: str) -> None:
+def show_images(
+    image: RetinalImage, analysis: Analysis, key: str, is_simulated: bool = False
+) -> None:
     """Original and restored side by side. `key` changes whenever the analysis does."""
     windows, scale = analysis.windows, analysis.scale
     chosen_key = f"window {key}"
@@ -77,8 +80,8 @@ def show_images(image: RetinalImage, analysis: Analysis, key: str) -> None:
     # One grey scale for both, or the original would be stretched to look as contrasty.
     original = ViewerImage.of(image.pixels, scale.um_per_px, f"original {key}", restored.grey_range)
     panes = [
-        Pane(original, "Original", [*maps, *before], box),
-        Pane(restored, "Restored", [*maps, *after], box),
+        labelled_pane(Pane(original, "Original", [*maps, *before], box), scale, is_simulated),
+        labelled_pane(Pane(restored, "Restored", [*maps, *after], box), scale, is_simulated),
     ]
     images, numbers = st.columns([3.2, 1])
     with images:
@@ -96,6 +99,14 @@ def show_images(image: RetinalImage, analysis: Analysis, key: str) -> None:
             )
         else:
             _show_window(image, analysis, window)
+
+
+def labelled_pane(pane: Pane, scale: Scale, is_simulated: bool) -> Pane:
+    """Add what a saved figure must say of its scale and its origin."""
+    assumed = scale.px_per_mm is None
+    return replace(
+        pane, px_per_deg=scale.px_per_deg, scale_is_assumed=assumed, is_simulated=is_simulated
+    )
 
 
 def _show_window(image: RetinalImage, analysis: Analysis, window: pd.Series) -> None:

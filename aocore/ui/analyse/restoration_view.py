@@ -15,6 +15,7 @@ from aocore.restoration import Blur, Restoration, restore
 from aocore.restoration.measures import measure
 from aocore.restoration.wavefront import nearest_terms
 from aocore.settings import RestoreMethod
+from aocore.ui.analyse.analysis_view import labelled_pane
 from aocore.ui.common.charts import show_figure
 from aocore.ui.common.viewer import Pane, ViewerImage, viewer
 
@@ -83,7 +84,7 @@ def show_blur(blur: Blur | None, note: str, key: str) -> None:
         show_figure(figure, "Nearest Zernike terms", chosen, _FIGURE_HEIGHT)
 
 
-def show_method_comparison(image: RetinalImage, key: str) -> None:
+def show_method_comparison(image: RetinalImage, key: str, is_simulated: bool = False) -> None:
     """`key` changes whenever the image does. The results are kept for this visitor only."""
     if st.session_state.get("compared key") != key:
         part = _middle_tile(image)
@@ -103,6 +104,7 @@ def show_method_comparison(image: RetinalImage, key: str) -> None:
         )
         for r in results
     ]
+    panes = [labelled_pane(pane, image.scale, is_simulated) for pane in panes]
     focus = (*_clearest_place(results[1]), min(results[1].pixels.shape[1], 130 / um_per_px))
     viewer(panes, key="method viewer", height=270, show=(), focus=focus)
     st.dataframe(table, hide_index=True, placeholder="")
