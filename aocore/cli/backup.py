@@ -110,11 +110,11 @@ def recover(
                 f"The former content, with its patient data, is in {done.aside}. Delete it when "
                 "you are sure; the next erasure does."
             )
-        queue_missing(actor)
-        queue_unmeasured(actor)
         if done.results_to_compute:
             typer.echo(f"Images with damaged results, analysed again: {done.results_to_compute}")
         if done.results_to_compute or done.repeated:
+            queue_missing(actor)
+            queue_unmeasured(actor)
             drain(store)
     if done.lost_originals:
         raise StoreError(
