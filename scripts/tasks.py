@@ -1,18 +1,18 @@
 """Install aocore into .venv, then run or test it, on any system: `python scripts/tasks.py run`.
 
-It needs nothing but Python, since it runs before anything is installed.
+It needs nothing but some Python 3, since it runs before anything is installed.
 """
 
 import argparse
 import os
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 VENV = CHECKOUT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON_VERSION = (CHECKOUT / ".python-version").read_text(encoding="utf-8").strip()
 # Two test processes that each start a thread for every core would only get in each other's way.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -24,15 +24,35 @@ def call(program: str, *arguments: str, **environment: str) -> None:
         sys.exit(status)
 
 
+def is_right_python(*command: str) -> bool:
+    try:
+        answer = subprocess.run([*command, "--version"], capture_output=True, text=True)
+    except OSError:
+        return False
+    return answer.stdout.startswith(f"Python {PYTHON_VERSION}.")
+
+
+def venv_is_usable() -> bool:
+    return is_right_python(str(PROGRAMS / "python"))
+
+
+def find_python() -> list[str]:
+    """Return the command that starts the version of Python which aocore needs."""
+    for command in ([sys.executable], [f"python{PYTHON_VERSION}"], ["py", f"-{PYTHON_VERSION}"]):
+        if is_right_python(*command):
+            return command
+    sys.exit(f"aocore needs Python {PYTHON_VERSION}. Install it from python.org, and try again.")
+
+
 def install(purpose: str, *pip_arguments: str) -> None:
     """Install packages, unless that was done since their lists last changed."""
     stamp = VENV / f"{purpose}.installed"
     changed = max((CHECKOUT / n).stat().st_mtime for n in ("requirements.txt", "pyproject.toml"))
-    if stamp.exists() and stamp.stat().st_mtime >= changed:
+    if stamp.exists() and stamp.stat().st_mtime >= changed and venv_is_usable():
         return
     print("Installing into .venv. The first time takes a few minutes.", flush=True)
-    if not PROGRAMS.exists():
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    if not venv_is_usable():
+        subprocess.run([*find_python(), "-m", "venv", "--clear", str(VENV)], check=True)
     call("python", "-m", "pip", "install", "-q", "-r", "requirements.txt", *pip_arguments)
     stamp.touch()
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
 
 from aocore.errors import InputError
 from aocore.io.folders import NO_IMAGES, LeftOut, files_in, sort_files
@@ -15,8 +14,6 @@ from aocore.io.placements import Details, place_files
 from aocore.io.results import unique_names
 from aocore.io.sittings import NEXT_SHOT_GAP, group_sittings
 from aocore.io.sources import sha256_of
-
-Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ def _sort_folder(folder: Path) -> tuple[list[Path], dict[Path, LeftOut]]:
     return images, left_out
 
 
-def read_option_file(option: str, read: Callable[[Path], Content], path: Path) -> Content:
+def read_option_file[Content](option: str, read: Callable[[Path], Content], path: Path) -> Content:
     """Read the file that an option names. An error says which option's it is."""
     try:
         return read(path)

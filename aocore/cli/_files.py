@@ -40,7 +40,7 @@ def report_notes(notes: Iterable[tuple[str, str]]) -> None:
         remark(f"{image} and {len(others)} more: {note}" if others else f"{image}: {note}")
 
 
-def report_left_out(inputs: "Inputs", list_files: bool) -> bool:
+def report_left_out(inputs: Inputs, list_files: bool) -> bool:
     """Say what was passed over and why. Return whether a folder could not be opened."""
     from aocore.io.folders import LeftOut
 

@@ -96,7 +96,7 @@ def analyze(
     notes: list[tuple[str, str]] = []
     with progress_bar() as show:
 
-        def report(file: Path, outcome: "FileOutcome", share: float) -> None:
+        def report(file: Path, outcome: FileOutcome, share: float) -> None:
             name = outcome.row["image"]
             if list_files:
                 remark(f"Read {typer.format_filename(file)} as {name}.")
@@ -115,7 +115,7 @@ def analyze(
     raise typer.Exit(1 if failed or has_locked_folder else 0)
 
 
-def _report_summary(summary: "BatchSummary") -> int:
+def _report_summary(summary: BatchSummary) -> int:
     """Print the closing lines, and return how many files failed."""
     for name in summary.replaced:
         remark(f"{name}: it replaced an earlier run's results for another file of that name.")

@@ -123,7 +123,7 @@ def recover(
         )
 
 
-def _repair(actor: "Actor", damage: dict[str, str]) -> int:
+def _repair(actor: Actor, damage: dict[str, str]) -> int:
     """Compute damaged results again, and return of how many images. Raise if originals are lost."""
     from aocore.services.jobs.workers import drain
     from aocore.services.upkeep.repairs import repair

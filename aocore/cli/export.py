@@ -73,7 +73,7 @@ def export(
         )
 
 
-def _measure_missing_regions(actor: "Actor") -> None:
+def _measure_missing_regions(actor: Actor) -> None:
     """Measure the regions of visits that an earlier release stored, unless other work is queued."""
     from aocore.cli._progress import progress_bar
     from aocore.services.jobs.job_queue import progress_of
@@ -87,7 +87,7 @@ def _measure_missing_regions(actor: "Actor") -> None:
                 drain(actor.store, on_progress=lambda progress: show(progress.share, progress.text))
 
 
-def _mark_as_free(actor: "Actor", headings: list[str]) -> None:
+def _mark_as_free(actor: Actor, headings: list[str]) -> None:
     from aocore.services.cohort import study_columns as service
     from aocore.services.cohort.cohort_tables import cohort_visits
 

@@ -152,7 +152,7 @@ def _names(*options: list[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for names in options for name in names or ()))
 
 
-def _explained(tabs: list[str] | None) -> "Explanations":
+def _explained(tabs: list[str] | None) -> Explanations:
     from aocore.io.sheets import Explanations
 
     return Explanations(tabs=tuple(tabs or ()))
@@ -163,7 +163,7 @@ def _tell(notes: Iterable[str | None]) -> None:
         typer.echo(note, err=True)
 
 
-def _print_csv(table: "pd.DataFrame") -> None:
+def _print_csv(table: pd.DataFrame) -> None:
     from aocore.io.spreadsheets import csv_bytes
 
     # Programs read this, and a byte order mark would become part of the first heading.

@@ -46,7 +46,7 @@ class Warp:
         """Picture pixels to one montage pixel."""
         return float(np.sqrt(abs(np.linalg.det(self.linear))))
 
-    def in_box(self, low_xy: np.ndarray, high_xy: np.ndarray) -> "Warp":
+    def in_box(self, low_xy: np.ndarray, high_xy: np.ndarray) -> Warp:
         """Express an affine warp over another box."""
         centre_xy, reach_xy = (low_xy + high_xy) / 2, np.maximum((high_xy - low_xy) / 2, 1)
         return affine_warp(self.linear, centre_xy, self.to_picture(centre_xy), reach_xy)

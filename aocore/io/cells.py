@@ -97,7 +97,7 @@ def _possible_dates(parts: tuple[str, ...], orders: list[str]) -> dict[str, date
         year, month, day = (int(parts[order.index(part)]) for part in "ymd")
         try:
             readings[order] = date(year + 2000 if year < 100 else year, month, day)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
     return {order: day for order, day in readings.items() if 1900 <= day.year < 2200}
 
@@ -109,6 +109,6 @@ def _spelled_date(text: str) -> dict[str, date]:
             parser.parse(text, default=default, ignoretz=True).date()
             for default in (datetime(2001, 1, 1), datetime(2002, 3, 2))
         }
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return {}
     return {"spelled": days.pop()} if len(days) == 1 else {}

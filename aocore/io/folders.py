@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from pathlib import Path, PurePath
-from typing import TypeVar
 
 from aocore.errors import InputError
 from aocore.io.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
@@ -13,7 +12,6 @@ from aocore.io.names import parse_shot_name
 from aocore.io.result_folder import results_among
 from aocore.io.sources import Source
 
-AnyPath = TypeVar("AnyPath", bound=PurePath)
 MAX_FOLDER_FILES = 500_000
 NO_IMAGES = "No images were found. PNG, TIFF, JPEG, BMP and MPEG files can be read."
 
@@ -57,7 +55,9 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def sort_files(files: Mapping[AnyPath, Source]) -> tuple[list[AnyPath], dict[AnyPath, LeftOut]]:
+def sort_files[AnyPath: PurePath](
+    files: Mapping[AnyPath, Source],
+) -> tuple[list[AnyPath], dict[AnyPath, LeftOut]]:
     """Split files into the images to read and the rest, each with why it is left out."""
     results = results_among(files)
     images = select_images(name for name in files if name not in results)
@@ -84,7 +84,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "$"))
 
 
-def select_images(files: Iterable[AnyPath]) -> list[AnyPath]:
+def select_images[AnyPath: PurePath](files: Iterable[AnyPath]) -> list[AnyPath]:
     """Return the still images, and the videos whose averaged export is not among them."""
     files = [file for file in files if not _is_hidden(file.name)]
     stills = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]

@@ -110,7 +110,7 @@ def _tabs(data: bytes) -> list[Grid]:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
     except PasswordError:
         raise InputError("The workbook has a password. Save a copy without one.") from None
-    except (CalamineError, zipfile.BadZipFile):
+    except CalamineError, zipfile.BadZipFile:
         raise _damaged_workbook() from None
 
     @cache

@@ -265,7 +265,7 @@ def _tiff_picture(page: tifffile.TiffPage) -> DecodedImage:
     return DecodedImage(samples)
 
 
-def _video_frames(stream: BinaryIO) -> Generator[DecodedImage, None, None]:
+def _video_frames(stream: BinaryIO) -> Generator[DecodedImage]:
     import av  # Slow to load, and few runs need it.
 
     count = 0

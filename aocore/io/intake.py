@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +56,6 @@ class ImageFile:
     is_stack: bool
     _data: bytes = field(repr=False)
     _chosen: ChosenScale = field(repr=False)
-    # Not `cached_property`, which in Python 3.11 lets only one thread decode at a time.
-    _decoded: DecodedFile | None = field(default=None, repr=False)
-    _kind: ImageKind | None = field(default=None, repr=False)
 
     @property
     def scale(self) -> Scale:
@@ -85,24 +83,22 @@ class ImageFile:
     @property
     def image(self) -> RetinalImage:
         """The pixels with their scale, ready to analyse."""
-        return self._decode().image
+        return self._decoded.image
 
     @property
     def frames(self) -> pd.DataFrame | None:
         """What became of each raw frame, or None for a still image."""
-        return self._decode().frames if self.is_stack else None
+        return self._decoded.frames if self.is_stack else None
 
-    @property
+    @cached_property
     def kind(self) -> ImageKind:
         """A cone shot, a vessel shot or a cropped window; a montage's pieces are `PIECE`."""
         if self.is_montage:
             return ImageKind.PIECE
-        if self._kind is None:
-            image, scale = self.image, self._chosen.without_axial_length
-            self._kind = decide_kind(
-                image if scale == image.scale else replace(image, scale=scale), self.shot
-            )
-        return self._kind
+        image, scale = self.image, self._chosen.without_axial_length
+        return decide_kind(
+            image if scale == image.scale else replace(image, scale=scale), self.shot
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -121,10 +117,9 @@ class ImageFile:
         """Cut a ready-made montage into overlapping pieces the size of a tile."""
         return cut_pieces(read_picture(self._data), self._chosen.without_axial_length)
 
-    def _decode(self) -> DecodedFile:
-        if self._decoded is None:
-            self._decoded = decode_file(self._data, self._chosen)
-        return self._decoded
+    @cached_property
+    def _decoded(self) -> DecodedFile:
+        return decode_file(self._data, self._chosen)
 
 
 def read_image_file(

@@ -36,7 +36,7 @@ class EyeScale:
     px_per_deg: float
 
     @classmethod
-    def of(cls, scale: Scale) -> "EyeScale":
+    def of(cls, scale: Scale) -> EyeScale:
         """Return the entry from which Metricks' own formula gives back this scale."""
         nominal_um_per_deg = um_per_deg(NOMINAL_AXIAL_LENGTH_MM, ScaleSource.METRICKS)
         px_per_deg = scale.px_per_deg or nominal_um_per_deg / scale.um_per_px

@@ -49,7 +49,7 @@ class Details:
         if self.um_per_px is not None:
             Scale(self.um_per_px)  # Refuses a mistyped scale before any file is read.
 
-    def over(self, defaults: "Details") -> "Details":
+    def over(self, defaults: Details) -> Details:
         return replace(defaults, **{k: v for k, v in vars(self).items() if v is not None})
 
 

@@ -84,7 +84,7 @@ def _imagej_set(data: bytes) -> list[Region]:
             if any(member.file_size > _LARGEST_ROI_BYTES for member in members):
                 raise InputError("An ImageJ region in the ZIP file is larger than 1 MB.")
             files = [(archive.read(member), paths[member].stem) for member in members]
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+    except zipfile.BadZipFile, zlib.error, RuntimeError, EOFError:
         raise InputError("The ZIP file is damaged, or needs a password.") from None
     return [_imagej_region(*file) for file in files]
 
@@ -93,7 +93,7 @@ def _imagej_region(data: bytes, default_name: str) -> Region:
     try:
         roi = ImagejRoi.frombytes(data)
         shape = _imagej_shape(roi)
-    except (ValueError, TypeError, IndexError, RuntimeError, struct.error):
+    except ValueError, TypeError, IndexError, RuntimeError, struct.error:
         raise InputError(
             "An ImageJ region is damaged, or is a composite with curved edges."
         ) from None

@@ -10,14 +10,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath, PurePosixPath
-from typing import TypeVar
 
 from aocore.errors import InputError
 from aocore.io.sources import Source, bytes_of
 from aocore.io.unlisted_results import TELLTALE_FILES, recognise_results
 
 LIST_FILE = "aocore-files.json"
-AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 
 def check_writable(out: Path, paths: Iterable[str]) -> None:
@@ -48,7 +46,7 @@ def written_files(folder: Path) -> list[str]:
         return list(_written_in(folder))
 
 
-def results_among(files: Mapping[AnyPath, Source]) -> set[AnyPath]:
+def results_among[AnyPath: PurePath](files: Mapping[AnyPath, Source]) -> set[AnyPath]:
     """Return those of a folder's or an upload's files that aocore wrote, edited since or not."""
     marked = {path.parent for path in files if path.name in (LIST_FILE, *TELLTALE_FILES)}
     by_folder: dict[AnyPath, dict[str, Source]] = defaultdict(dict)
@@ -86,7 +84,7 @@ def _read_list(source: Source) -> dict[str, list[str]]:
     """A damaged list names no file, so it leaves every file protected."""
     try:
         return {name: list(hashes) for name, hashes in json.loads(bytes_of(source)).items()}
-    except (InputError, ValueError, TypeError, AttributeError):
+    except InputError, ValueError, TypeError, AttributeError:
         return {}
 
 

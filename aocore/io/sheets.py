@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import TypeVar
 
 from aocore.errors import InputError
 from aocore.io.cells import (
@@ -21,7 +20,6 @@ from aocore.io.cells import (
     number_readings,
 )
 
-T = TypeVar("T")
 KnownDates = Collection[date] | Callable[[int], Collection[date]]
 """The dates that a column should hold: the same for all rows, or by the row's index."""
 
@@ -99,7 +97,7 @@ class Sheet:
     def text(self, column: str, *, required: bool = False) -> list[str | None]:
         return self._read(column, cell_text, required)
 
-    def choices(
+    def choices[T](
         self, column: str, meanings: Mapping[str, T], *, required: bool = False
     ) -> list[T | None]:
         """Look each cell up in `meanings`, whatever its letter case."""
@@ -241,7 +239,7 @@ class Sheet:
         name = self._find(column)
         return [""] * len(self) if name is None else self.cells[name]
 
-    def _read(self, column: str, read: Callable[[Cell], T], required: bool) -> list[T | None]:
+    def _read[T](self, column: str, read: Callable[[Cell], T], required: bool) -> list[T | None]:
         cells = self._column(column)
         values: dict[Cell, T | None] = {}
         for cell in dict.fromkeys(cells):

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePath
-from typing import TypeVar
 
 from aocore.io.images import VIDEO_SUFFIXES
 from aocore.io.placements import FilePlacement
@@ -19,8 +18,6 @@ SITTING_GAP = dt.timedelta(minutes=15)
 NEXT_SHOT_GAP = dt.timedelta(minutes=5)
 # Shots come in the order taken, so only the last few can be the one before.
 _RECENT_SHOTS = 8
-
-AnySitting = TypeVar("AnySitting")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +51,7 @@ def group_sittings(
     return sittings
 
 
-def sitting_to_join(
+def sitting_to_join[AnySitting](
     eye: str,
     taken_at: dt.datetime,
     shots: Iterable[tuple[dt.datetime, str, AnySitting | None]],

@@ -84,7 +84,7 @@ def _text(source: Source | None, most_bytes: int = _LONGEST_TEXT_BYTES) -> str:
 def _is_provenance(source: Source | None) -> bool:
     try:
         return {"sha256", "scale", "version", "grading_model"} <= set(json.loads(_text(source)))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return False
 
 
@@ -94,7 +94,7 @@ def _is_cohort_workbook(source: Source | None) -> bool:
     try:
         with open_source(source) as stream, zipfile.ZipFile(stream) as workbook:
             tabs = workbook.read("xl/workbook.xml")
-    except (InputError, KeyError, zipfile.BadZipFile):
+    except InputError, KeyError, zipfile.BadZipFile:
         return False
     return b'name="codebook"' in tabs and b'name="provenance"' in tabs
 

@@ -122,7 +122,7 @@ class _Patch:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, tile: Tile, cells: np.ndarray, cell_px: float) -> "_Patch":
+    def of(cls, tile: Tile, cells: np.ndarray, cell_px: float) -> _Patch:
         first = np.maximum(np.floor(tile.outline.min(axis=0) / cell_px), 0).astype(int)
         last = np.ceil(tile.outline.max(axis=0) / cell_px).astype(int)
         frame_xy = (first + _grid_xy((last - first + 1)[::-1])) * cell_px

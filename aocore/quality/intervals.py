@@ -28,7 +28,9 @@ _FEWEST_CONES = 2.0
 def count_sd(count: ArrayLike, own_variance: ArrayLike, shared_error: ArrayLike) -> np.ndarray:
     """Return the SD of a count, from the sums of both errors over its area."""
     unmodelled = UNMODELLED_SHARE * np.asarray(count)
-    predicted = _OWN_FACTOR * np.asarray(own_variance) + _SHARED_FACTOR * np.square(shared_error)
+    predicted = (
+        _OWN_FACTOR * np.asarray(own_variance) + _SHARED_FACTOR * np.asarray(shared_error) ** 2
+    )
     return np.sqrt(predicted + _LEAST_VARIANCE + unmodelled**2)
 
 

@@ -97,7 +97,7 @@ def window_status(windows: pd.DataFrame) -> pd.Series:
     cases: list[tuple[np.ndarray, str | np.ndarray]] = [
         (np.isnan(category), WindowStatus.NOT_IMAGED.value),
         (graded == Category.TRUNCATED, WindowStatus.TRUNCATED.value),
-        (np.isfinite(numbers).any(axis=0) & ~graded_poor, WindowStatus.MEASURED.value),
+        (np.isfinite(np.array(numbers)).any(axis=0) & ~graded_poor, WindowStatus.MEASURED.value),
         (category == Category.TRUNCATED, WindowStatus.TRUNCATED.value),
         (their_cause != "", their_cause),
         (graded_poor & (category != Category.UNRESOLVED), WindowStatus.GRADED_POOR.value),

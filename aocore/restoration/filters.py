@@ -48,7 +48,7 @@ def wiener_by_region(
     padded = np.pad(pixels, (_REACH_PX, 2 * _REACH_PX), "symmetric")
     restored = pixels.copy()
     limits = np.broadcast_to(most_detail, strengths.shape)
-    row_spans, column_spans = map(_spans, pixels.shape, strengths.shape)
+    row_spans, column_spans = map(_spans, pixels.shape, strengths.shape, strict=False)
     for row, column in np.argwhere(strengths):
         (rows, fade_y), (columns, fade_x) = row_spans[row], column_spans[column]
         height, width = (fft.next_fast_len(len(f) + 2 * _REACH_PX, True) for f in (fade_y, fade_x))

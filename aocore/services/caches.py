@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _CLEARERS: list[Callable[[], None]] = []
 
 
-def erasable_cache(maxsize: int) -> Callable[[Function], Function]:
+def erasable_cache[Function: Callable[..., Any]](maxsize: int) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         cached = lru_cache(maxsize)(function)
         clear_on_erasure(cached.cache_clear)

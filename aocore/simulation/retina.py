@@ -214,9 +214,9 @@ def grow_retina(
     width_um = np.minimum(pitch_um_at(cones_um), appearance.widest_cone_um)
     sigma_um = appearance.spot_width * width_um * np.exp(0.04 * spread)
     reflectance = np.exp(appearance.reflectance_spread * spread)
-    for share, factors in ((appearance.bright_share, (1.5, 3)), (appearance.dim_share, (0.2, 0.6))):
+    for share, low, high in ((appearance.bright_share, 1.5, 3), (appearance.dim_share, 0.2, 0.6)):
         if share:
-            reflectance *= np.where(rng.random(count) < share, rng.uniform(*factors, count), 1)
+            reflectance *= np.where(rng.random(count) < share, rng.uniform(low, high, count), 1)
     rods_um, rod_reflectance = _rods(rng, appearance, origin_um, far_um, cones_um, width_um)
     light = raster(lit * (1 - lesion))
     return Retina(

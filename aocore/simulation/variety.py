@@ -56,7 +56,8 @@ def random_patch(
         centre_um = side * (radius_um + rng.uniform(-0.7, 0.4) * half_um)
         lesions = [Lesion((centre_um.real, centre_um.imag), radius_um)]
     elif kind == "lesion":
-        lesions = [Lesion(tuple(rng.uniform(-0.7, 0.7, 2) * half_um), rng.uniform(12, 45))]
+        x_um, y_um = rng.uniform(-0.7, 0.7, 2) * half_um
+        lesions = [Lesion((x_um, y_um), rng.uniform(12, 45))]
     elif kind == "vessel":
         through_um = rng.uniform(-0.8, 0.8, 2) * half_um
         vessels = [wandering_vessel(rng, through_um, 6 * half_um, rng.uniform(10, 70))]

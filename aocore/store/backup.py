@@ -178,7 +178,7 @@ def read_manifest(backup: Path) -> Manifest:
         return Manifest(**{key: saved[key] for key in saved if key in Manifest.__annotations__})
     except PermissionError as error:
         raise InputError(f"{backup} cannot be read: {error.strerror}.") from None
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         raise InputError(
             f"{backup} is not a whole backup: it has no readable {_MANIFEST_NAME}. "
             "Name the dated folder that `aocore backup create` made."

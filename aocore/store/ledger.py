@@ -48,10 +48,10 @@ class Ledger:
                     for store_id, pairs in saved["removals"].items()
                 },
             )
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except OSError, ValueError, LookupError, TypeError, AttributeError:
             return cls()
 
-    def joined(self, other: "Ledger") -> "Ledger":
+    def joined(self, other: Ledger) -> Ledger:
         return Ledger(
             {
                 table: max(self.highest_ids.get(table, 0), other.highest_ids.get(table, 0))

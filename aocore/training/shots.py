@@ -43,8 +43,8 @@ class TrainingShot:
 
     def corner_windows(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the centres of the four corner windows, and whether each is category 3."""
-        ends_px = np.array([0, len(self.pixels) - EXPORT_SCALE.window_px])
-        ends_px = ends_px + (EXPORT_SCALE.window_px - 1) / 2
+        corners_px = np.array([0, len(self.pixels) - EXPORT_SCALE.window_px])
+        ends_px = corners_px + (EXPORT_SCALE.window_px - 1) / 2
         centres_xy = np.stack(np.meshgrid(ends_px, ends_px), axis=-1).reshape(4, 2)
         is_sharp = cone_band_transfer(self.camera.psf)[0] >= LEAST_TRANSFER
         return centres_xy, is_sharp & (self.least_visibility(centres_xy) >= LEAST_VISIBILITY)

@@ -58,7 +58,9 @@ def hard_table(data_dir: Path, analyser: Analyser) -> ResultTable:
     rows = []
     for family, patches in datasets.hard_patches(data_dir).items():
         tables = analyser([patch.pixels for patch in patches], EXPORT_UM_PER_PX)
-        windows = pd.concat(map(with_true_count, tables, (patch.marks_xy for patch in patches)))
+        windows = pd.concat(
+            map(with_true_count, tables, (patch.marks_xy for patch in patches), strict=False)
+        )
         rows.append({"family": family, **count_scores(windows)})
     return ResultTable(
         "Hard mosaics",
@@ -111,7 +113,9 @@ def whole_shot_table(rng: np.random.Generator, analyser: Analyser, tiles: int) -
             for _ in range(tiles)
         ]
         tables = analyser([shot.pixels for shot in shots], EXPORT_UM_PER_PX)
-        windows = pd.concat(map(with_true_count, tables, (shot.scene.cones_xy for shot in shots)))
+        windows = pd.concat(
+            map(with_true_count, tables, (shot.scene.cones_xy for shot in shots), strict=False)
+        )
         if lesions:
             from_centre_px = np.hypot(*(windows[["x_px", "y_px"]].to_numpy() - lesion_xy).T)
             windows = windows[from_centre_px * EXPORT_UM_PER_PX < lesion.radius_um]

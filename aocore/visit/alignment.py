@@ -43,11 +43,11 @@ class Alignment:
     def carry(self, shape: Shape) -> Shape:
         return shapely.transform(shape, self)
 
-    def then(self, other: "Alignment") -> "Alignment":
+    def then(self, other: Alignment) -> Alignment:
         return Alignment(other.factor * self.factor, other.factor * self.shift + other.shift)
 
     @property
-    def inverse(self) -> "Alignment":
+    def inverse(self) -> Alignment:
         return Alignment(1 / self.factor, -self.shift / self.factor)
 
     @property

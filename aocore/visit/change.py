@@ -58,7 +58,7 @@ class MeasuredVisit:
     def followed(self) -> np.ndarray:
         return self.retina.on_images(self.followed_images)
 
-    def values_of(self, other: "MeasuredVisit", values: np.ndarray) -> np.ndarray:
+    def values_of(self, other: MeasuredVisit, values: np.ndarray) -> np.ndarray:
         """Return the values of another visit's cells at this visit's cells."""
         to_other = self.to_baseline.then(other.to_baseline.inverse)
         return other.retina.resample(
@@ -90,7 +90,7 @@ class _Series:
     values: np.ndarray
     sds: np.ndarray
 
-    def times(self, factor: float) -> "_Series":
+    def times(self, factor: float) -> _Series:
         return _Series(self.visits, self.values * factor, self.sds * factor)
 
 

@@ -45,7 +45,7 @@ class Overview:
             lambda number: self._tile_levels(number, restored, step_px), corner_xy, shape, step_px
         )
 
-    def with_anatomy(self, anatomy: Anatomy | None) -> "Overview":
+    def with_anatomy(self, anatomy: Anatomy | None) -> Overview:
         """Return a copy that shares the tiles already drawn."""
         copy = replace(self, anatomy=anatomy)
         vars(copy)["_tile_levels"] = self._tile_levels

@@ -46,7 +46,7 @@ class Anatomy:
     def place(self, region: ProtocolRegion) -> Shape:
         return shapely.transform(region.in_degrees(self.um_per_deg), self.to_frame)
 
-    def carried(self, alignment: Alignment) -> "Anatomy":
+    def carried(self, alignment: Alignment) -> Anatomy:
         """Return where the same retina lies in another montage."""
         return Anatomy(
             alignment(self.fovea_xy),

@@ -5,7 +5,6 @@ In an image, whole numbers are pixel centres, so the first pixel spans -0.5 to 0
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from aocore.errors import InputError
 
-Shape: TypeAlias = shapely.Polygon | shapely.MultiPolygon
+type Shape = shapely.Polygon | shapely.MultiPolygon
 NOTHING = shapely.Polygon()
 LONGEST_NAME = 60
 MOST_REGIONS = 1000

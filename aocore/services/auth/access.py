@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -76,16 +76,13 @@ class Call(Actor):
         """Say, for the audit entry, which records the call concerns."""
         self.topics.append(topic)
 
-    def get(self, table: type["Row"], key: object) -> "Row":
+    def get[Row](self, table: type[Row], key: object) -> Row:
         row = self.db.get(table, key)
         if row is None:
             raise InputError("That record is no longer here: it has been erased or merged.")
         return row
 
 
-Row = TypeVar("Row")
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 # Every service call and what it needs, so that a test can try each role against each.
 SERVICES: dict[Callable[..., Any], Permission] = {}
 
@@ -121,7 +118,7 @@ class _InTransaction:
     audit: str | None
     writing: bool
 
-    def __call__(
+    def __call__[**Arguments, Result](
         self, function: Callable[Concatenate[Call, Arguments], Result]
     ) -> Callable[Concatenate[Actor, Arguments], Result]:
         @wraps(function)
@@ -149,7 +146,7 @@ def writes(permission: Permission, audit: str) -> _InTransaction:
     return _InTransaction(permission, audit, writing=True)
 
 
-def runs(
+def runs[**Arguments, Result](
     permission: Permission, audit: str | None = None
 ) -> Callable[
     [Callable[Concatenate[Actor, Arguments], Result]],

@@ -13,7 +13,7 @@ from aocore.io.sources import Source, sha256_of
 from aocore.services.caches import clear_on_erasure
 
 _MOST_REMEMBERED = 200_000
-_REMEMBERED: dict[Hashable, "FileCheck"] = {}
+_REMEMBERED: dict[Hashable, FileCheck] = {}
 clear_on_erasure(_REMEMBERED.clear)
 
 

@@ -7,7 +7,7 @@ be in other units. The meaning of a heading that aocore does not know holds for 
 import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from aocore.errors import InputError
 from aocore.io.sheets import Explanations, UnclearError, heading_key
@@ -17,7 +17,6 @@ from aocore.services.intake.import_request import ImportRequest
 from aocore.services.intake.sheet_columns import KNOWN_COLUMNS, MEANINGS, meaning_if_unknown
 from aocore.store.site import get_setting, put_setting
 
-T = TypeVar("T")
 _SETTING = "explanations of the {}"
 _NOTATIONS = ("date_order", "decimal_mark")
 
@@ -66,7 +65,7 @@ def outline_of(actor: Actor, request: ImportRequest, title: str) -> Outline:
     return Outline(meanings, tabs, replace(said, columns=columns), remembered)
 
 
-def read_explained(
+def read_explained[T](
     actor: Actor, request: ImportRequest, title: str, read: Callable[[Explanations], T]
 ) -> T:
     """Read a sheet. A remembered date order or decimal mark counts where nothing else tells."""

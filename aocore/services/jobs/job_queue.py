@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Select, func, insert, select, update
 
@@ -30,7 +30,6 @@ DECLARING_MODULES = (
     "aocore.services.upkeep.backups",
     "aocore.services.demo",
 )
-JobFunction = TypeVar("JobFunction", bound=Callable[..., Any])
 BackgroundTask = Callable[[Actor, threading.Event], None]
 
 _REPORT_EVERY_S = 0.25
@@ -65,7 +64,7 @@ class Progress:
     result: Any = None
 
 
-def job(
+def job[JobFunction: Callable[..., Any]](
     name: str, title: str, *, on_visit_change: bool = False
 ) -> Callable[[JobFunction], JobFunction]:
     """Declare `function(run, **arguments)` a job. After a crash it runs again from the start.

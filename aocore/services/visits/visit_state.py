@@ -67,11 +67,11 @@ class Fovea:
     from_visit_id: int | None = None
 
     @classmethod
-    def at(cls, state: "VisitState", frame_xy: np.ndarray, source: FoveaSource) -> Self:
+    def at(cls, state: VisitState, frame_xy: np.ndarray, source: FoveaSource) -> Self:
         image_id = state.nearest_sure_tile(frame_xy)
         return cls(source, None, image_id, *state.tiles[image_id].to_image(frame_xy).tolist())
 
-    def moved_to(self, state: "VisitState", frame_xy: np.ndarray) -> Self:
+    def moved_to(self, state: VisitState, frame_xy: np.ndarray) -> Self:
         pin = self.at(state, frame_xy, self.source)
         return replace(self, image_id=pin.image_id, x_px=pin.x_px, y_px=pin.y_px)
 

@@ -39,7 +39,7 @@ class FigureChoices:
     with_underlay: bool = False
 
 
-def offer_figure(key: str, panes: Sequence["Pane"], asked: Mapping[str, Any] | None) -> None:
+def offer_figure(key: str, panes: Sequence[Pane], asked: Mapping[str, Any] | None) -> None:
     """Offer the download under a viewer, from when its button reports a view until it is closed."""
     state_key, pictures = f"figure of {key}", [pane.picture.key for pane in panes]
     if asked:
@@ -56,7 +56,7 @@ def offer_figure(key: str, panes: Sequence["Pane"], asked: Mapping[str, Any] | N
         _show_choices(state_key, panes, view)
 
 
-def figure_of(panes: Sequence["Pane"], choices: FigureChoices) -> Image.Image:
+def figure_of(panes: Sequence[Pane], choices: FigureChoices) -> Image.Image:
     """Draw the panes as the viewer does, at true pixels."""
     layers = {each.name: each for pane in panes for each in _chosen_layers(pane, choices)}
     key = [entry for layer in layers.values() for entry in layer.legend]
@@ -65,7 +65,7 @@ def figure_of(panes: Sequence["Pane"], choices: FigureChoices) -> Image.Image:
     return draw_figure(choices.crop, [_panel(pane, choices) for pane in panes], key)
 
 
-def _show_choices(key: str, panes: Sequence["Pane"], view: Mapping[str, Any]) -> None:
+def _show_choices(key: str, panes: Sequence[Pane], view: Mapping[str, Any]) -> None:
     actor, first = current_actor(), panes[0]
     actor.require(Permission.EXPORT)
     present = {layer.name for pane in panes for layer in pane.layers}
@@ -111,7 +111,7 @@ def _show_choices(key: str, panes: Sequence["Pane"], view: Mapping[str, Any]) ->
     )
 
 
-def _is_identity(picture: "ViewerImage | None") -> bool:
+def _is_identity(picture: ViewerImage | None) -> bool:
     return picture is not None and picture.permission is Permission.VIEW_IDENTITY
 
 
@@ -126,12 +126,12 @@ def _crop(shape: tuple[int, ...], view: Mapping[str, Any] | None) -> Crop:
     return Crop(*low.tolist(), *(high - low).astype(int).tolist())
 
 
-def _chosen_layers(pane: "Pane", choices: FigureChoices) -> list["Layer"]:
+def _chosen_layers(pane: Pane, choices: FigureChoices) -> list[Layer]:
     chosen = [layer for layer in pane.layers if layer.name in choices.layers]
     return sorted(chosen, key=lambda layer: not layer.is_fill)
 
 
-def _panel(pane: "Pane", choices: FigureChoices) -> Panel:
+def _panel(pane: Pane, choices: FigureChoices) -> Panel:
     crop = choices.crop
     grey = _grey_levels(pane.picture, crop)
     if pane.underlay and choices.with_underlay:
@@ -145,13 +145,13 @@ def _panel(pane: "Pane", choices: FigureChoices) -> Panel:
     return Panel(picture, _scale_bar(pane, crop), pane.title, marks)
 
 
-def _scale_bar(pane: "Pane", crop: Crop) -> ScaleBar | None:
+def _scale_bar(pane: Pane, crop: Crop) -> ScaleBar | None:
     if not pane.scale_is_assumed:
         return ScaleBar.for_picture(crop.width_px, pane.picture.um_per_px)
     return ScaleBar.in_degrees(crop.width_px, pane.px_per_deg) if pane.px_per_deg else None
 
 
-def _grey_levels(picture: "ViewerImage", crop: Crop) -> Image.Image:
+def _grey_levels(picture: ViewerImage, crop: Crop) -> Image.Image:
     """Read a crop strip by strip, to save memory. Only what was not imaged is pure black."""
     black, white = picture.grey_range
     levels = np.zeros((crop.height_px, crop.width_px), np.uint8)
@@ -163,7 +163,7 @@ def _grey_levels(picture: "ViewerImage", crop: Crop) -> Image.Image:
     return Image.fromarray(levels)
 
 
-def _paste_layer(picture: Image.Image, layer: "Layer", crop: Crop) -> None:
+def _paste_layer(picture: Image.Image, layer: Layer, crop: Crop) -> None:
     from aocore.ui.common.viewer.tiles import TILE_PX
 
     zoom = crop.enlargement
@@ -172,7 +172,7 @@ def _paste_layer(picture: Image.Image, layer: "Layer", crop: Crop) -> None:
         picture.paste(tile, (x, y), tile)
 
 
-def _marks(pane: "Pane", crop: Crop) -> list[Mark]:
+def _marks(pane: Pane, crop: Crop) -> list[Mark]:
     radius_px = _POINT_RADIUS_SHARE * max(crop.width_px, crop.height_px)
     marks = [Mark(each.shape, each.colour, each.label, each.dashed) for each in pane.outlines]
     for marker in pane.markers:

@@ -40,7 +40,7 @@ class _Frame:
     shape: tuple[int, int]
 
     @classmethod
-    def around(cls, state: VisitState, fit: PictureFit, picture_shape: tuple[int, ...]) -> "_Frame":
+    def around(cls, state: VisitState, fit: PictureFit, picture_shape: tuple[int, ...]) -> _Frame:
         corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * picture_shape[::-1]
         reached_xy, size = fit.warp.to_montage(corners), np.array(state.layout.shape[::-1])
         margin_px = _WIDEST_MARGIN_DEG * nominal_px_per_deg(state.scale)

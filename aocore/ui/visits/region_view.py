@@ -103,7 +103,7 @@ def _show_montage(
     regions: list[ShownRegion],
     restored: bool,
     placing: placing_view.Placing | None,
-    draw: "partial[None] | None",
+    draw: partial[None] | None,
 ) -> None:
     def move(region_id: str, by_xy: tuple[float, float]) -> None:
         with showing_errors():
