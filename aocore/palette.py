@@ -29,7 +29,6 @@ STATUS_COLOURS = {
     "graded-poor": "#4D4D4D",
     "not-imaged": "#E3E5E8",
 }
-CAUSE_COLOURS = STATUS_COLOURS
 NOT_JUDGED_COLOUR = ORANGE
 CONE_MARK_COLOUR = GREEN
 # Thin marks on the retina: where things are, and "look here".

@@ -77,25 +77,25 @@ def choose_scale(
     px_per_deg = given.px_per_deg or own_px_per_deg
     notes: list[str] = []
     calibrated = _usable_calibration(calibration_um_per_px, notes)
-    typed = given.um_per_px
-    if typed and given.is_fallback and px_per_deg:
-        typed = None
-    um_per_px, origin = typed, "The given scale"
-    if calibrated and (typed is None or given.is_fallback):
-        um_per_px, origin = calibrated, "The file's ImageJ calibration"
+    typed = None if given.is_fallback and px_per_deg else given.um_per_px
+    offers = [("The given scale", typed), ("The file's ImageJ calibration", calibrated)]
+    usable = []
+    for origin, value in reversed(offers) if given.is_fallback else offers:
+        if value and px_per_deg and (why := _why_unusable(value, px_per_deg, given)):
+            notes.append(f"{origin}, {value:g} µm per pixel, was not used: {why}.")
+        elif value:
+            usable.append((origin, value))
 
-    if um_per_px and px_per_deg and (why := _why_unusable(um_per_px, px_per_deg, given)):
-        notes.append(f"{origin}, {um_per_px:g} µm per pixel, was not used: {why}.")
-        um_per_px = None
-    elif typed and calibrated and not isclose(typed, calibrated, rel_tol=_SAME_SCALE_SHARE):
+    origin, um_per_px = usable[0] if usable else ("", None)
+    if len(usable) > 1 and not isclose(usable[0][1], usable[1][1], rel_tol=_SAME_SCALE_SHARE):
         notes.append(
             f"The given scale is {typed:g} µm per pixel, but the file's ImageJ calibration is "
             f"{calibrated:g}. {origin} was used."
         )
     elif um_per_px and px_per_deg:
         notes.append(f"{origin}, {um_per_px:g} µm per pixel, stands in for the axial length.")
-    elif calibrated and typed is None:
-        notes.append(f"The scale, {calibrated:g} µm per pixel, is the file's ImageJ calibration.")
+    elif um_per_px and typed is None:
+        notes.append(f"The scale, {um_per_px:g} µm per pixel, is the file's ImageJ calibration.")
 
     if um_per_px is None and px_per_deg is None:
         unknown = (
