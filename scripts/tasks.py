@@ -77,7 +77,7 @@ def lint() -> None:
 def test() -> None:
     lint()
     call("python", "-m", "tests.fixtures.find_browser")
-    call("pytest", "-q", "-n", "2", **ONE_THREAD)
+    call("pytest", "-q", "-n", "2", "--dist", "loadgroup", **ONE_THREAD)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ settings.load_profile("seeded")
 
 
 def pytest_itemcollected(item):
+    # One process runs a whole folder, so that the stores that its tests share are built once.
+    item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
     if "chromium" in item.fixturenames:
         item.add_marker("browser")
 

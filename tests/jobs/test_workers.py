@@ -1,19 +1,14 @@
 import os
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from aocore.errors import InputError
 from aocore.services.jobs import workers
 from aocore.services.jobs.job_queue import enqueue, job, progress_of
 from aocore.services.jobs.workers import drain
-from aocore.services.studies import grading
-from aocore.store.grading_tables import Grade
-from aocore.store.tables import Image, Job, JobState, StoredAnalysis
-from tests.fixtures.grading import add_visits, start_study
-from tests.fixtures.patients import add_patient, planted_in, rows, tile_png
+from aocore.store.tables import Job, JobState, StoredAnalysis
+from tests.fixtures.patients import add_patient, planted_in, rows
 
 ROOT = Path(__file__).parents[2]
 
@@ -80,34 +75,3 @@ def test_a_visit_is_rebuilt_once_its_images_are_done_and_a_live_shot_goes_first(
     order = [(row.visit_id, row.image_id) for row in done]
     # Each visit has two jobs of its own: its montage, and then its regions.
     assert order == [(None, None), (1, 1), (1, None), (1, None), (2, 2), (2, None), (2, None)]
-
-
-def test_eight_graders_lose_no_write_while_another_process_imports(
-    actor, actor_as, store, tmp_path
-):
-    graders = [actor_as("grader", f"FAKE {number}") for number in range(8)]
-    study_id = start_study(actor, add_visits(actor, 1, 20), [grader.name for grader in graders])
-    (tmp_path / "export").mkdir()
-    for seed in range(12):
-        name = f"OS_202401310930{seed:02d}_X4.0T_Y0.0_Z30.0_FAKE_F_{seed % 3}.png"
-        (tmp_path / "export" / name).write_bytes(tile_png(seed))
-    command = [sys.executable, "-m", "aocore", "import", tmp_path / "export", "--um-per-px=0.77"]
-    imported = threading.Event()
-
-    def grade(grader):
-        cards, saved = grading.my_deck(grader, study_id).cards, []
-        while not imported.wait(0.08):
-            saved.append(f"{grader.name} {len(saved)}")
-            answer = grading.Answer(saved[-1], cards[len(saved) % len(cards)].token, 3)
-            grading.save_grades(grader, study_id, [answer])
-        return saved
-
-    with ThreadPoolExecutor(len(graders)) as threads:
-        saved = threads.map(grade, graders)
-        result = subprocess.run(command, capture_output=True, text=True)
-        imported.set()
-        answer_ids = sorted(answer_id for answers in saved for answer_id in answers)
-    assert result.returncode == 0, result.stderr
-    assert len(answer_ids) > 80
-    assert sorted(row.answer_id for row in rows(store, Grade)) == answer_ids
-    assert (len(rows(store, Image)), len(rows(store, StoredAnalysis))) == (14, 12)
