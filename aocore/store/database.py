@@ -4,8 +4,10 @@ import hashlib
 import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +68,10 @@ class _Lock(FileLock):
 
 
 class Store:
-    """One data folder. Threads may share it; each process opens its own."""
+    """One data folder. Threads may share it; each process opens its own.
+
+    Its connections close when nothing refers to it any more, or sooner by `close`.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -77,7 +82,9 @@ class Store:
             connect_args={"timeout": _LOCK_WAIT_S, "isolation_level": None},
             max_overflow=-1,
         )
-        event.listen(self.engine, "connect", self._configure)
+        # Nothing in the engine may refer to the store, or the store would never be collected.
+        event.listen(self.engine, "connect", partial(_configure, folder))
+        weakref.finalize(self, self.engine.dispose)
         self._thread = threading.local()
         self._threads_turn = threading.Lock()
         self._ids_in_ledger: dict[str, int] | None = None
@@ -200,10 +207,11 @@ class Store:
 
         Return False if a reader kept the log from being emptied.
         """
+        path = self.folder / DATABASE_NAME
         with (
             self.sole_writer(),
             reporting_faults(),
-            closing(sqlite3.connect(self.folder / DATABASE_NAME, _READER_WAIT_S)) as connection,
+            closing(sqlite3.connect(path, timeout=_READER_WAIT_S)) as connection,
         ):
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("VACUUM")
@@ -224,22 +232,11 @@ class Store:
             try_to_delete(mark)
 
     def _require_same_database(self, db: Session) -> None:
-        if db.connection().info["file"] != self._database_file_number():
+        if db.connection().info["file"] != _database_file_number(self.folder):
             raise StoreError(
                 "The database was replaced or removed while this was running, so this was not "
                 "saved. Start aocore again."
             )
-
-    def _database_file_number(self) -> int | None:
-        try:
-            return (self.folder / DATABASE_NAME).stat().st_ino
-        except OSError:
-            return None
-
-    def _configure(self, connection: sqlite3.Connection, record: Any) -> None:
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = ON")
-        record.info["file"] = self._database_file_number()
 
     @property
     def _writing(self) -> Session | None:
@@ -272,6 +269,19 @@ def reporting_faults() -> Iterator[None]:
 def stored_file_columns() -> list[Column[str]]:
     tables = whole_schema().tables.values()
     return [c for table in tables for c in table.columns if isinstance(c.type, StoredFile)]
+
+
+def _configure(folder: Path, connection: sqlite3.Connection, record: Any) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")
+    record.info["file"] = _database_file_number(folder)
+
+
+def _database_file_number(folder: Path) -> int | None:
+    try:
+        return (folder / DATABASE_NAME).stat().st_ino
+    except OSError:
+        return None
 
 
 def _is_scrap(path: Path) -> bool:

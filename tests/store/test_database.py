@@ -1,4 +1,5 @@
 import errno
+import gc
 import os
 import shutil
 import sqlite3
@@ -186,3 +187,12 @@ def test_a_data_folder_that_cannot_be_locked_is_named(actor, store):
     for change in (store.sweep, lambda: actor.record("did something")):
         with pytest.raises(StoreError, match=r"The data folder .* cannot be written to"):
             change()
+
+
+def test_a_store_that_is_let_go_closes_its_database(store):
+    store.close()
+    other, log = open_store(store.folder), store.folder / f"{DATABASE_NAME}-wal"
+    assert log.exists()
+    del other
+    gc.collect()
+    assert not log.exists()  # SQLite deletes it when the last connection closes.
