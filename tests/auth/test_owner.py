@@ -10,9 +10,14 @@ import sys
 
 import pytest
 
+from aocore.errors import NotAllowedError
+from aocore.services.auth.access import Role
+from aocore.services.auth.accounts import add_account
 from aocore.services.auth.guests import is_open_to_guests
 from aocore.services.intake.folders import allow_folder, disallow_folder
+from aocore.services.intake.import_request import folder_files
 from aocore.store.site import SIMULATED, put_setting
+from aocore.ui.common import session
 from aocore.ui.server import owner
 from tests.auth.test_gate import GUARDED, ask, socket_of
 from tests.fixtures.patients import add_patient
@@ -81,7 +86,26 @@ def test_a_second_system_user_is_refused_on_every_route(as_another_user, server,
 
     with store.write() as db:
         put_setting(db, SIMULATED, True)
-    assert as_another_user(server, ("GET", "/", {}))[0][0] == 200
+    pages = (("GET", "/subjects", {}), ("GET", "/accounts", {}), ("GET", "/accounts", key))
+    assert [status for status, _, _ in as_another_user(server, *pages)] == [200, 303, 200]
+    assert ask(server, "/accounts").status_code == 200
+
+
+def test_a_guest_of_the_demo_cannot_read_the_owners_folders_or_add_an_account(
+    store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(session, "served_store", lambda: store)
+    (tmp_path / "camera").mkdir()
+    (shot := tmp_path / "camera" / "FAKE.png").touch()
+    guest = session.actor_of({session.key_cookie(): "wrong"})
+    with pytest.raises(NotAllowedError):
+        folder_files(guest, shot.parent)
+    with pytest.raises(NotAllowedError):
+        allow_folder(guest, str(shot.parent))
+    with pytest.raises(NotAllowedError):
+        add_account(guest, "FAKE guest", Role.ADMINISTRATOR, "a fake password")
+    with_key = session.actor_of({session.key_cookie(): session.OWNERS_KEY})
+    assert list(folder_files(with_key, shot.parent)) == [shot]
 
 
 def test_the_demo_takes_guests_until_it_could_show_a_real_patient(actor, store, tmp_path):

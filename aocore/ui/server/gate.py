@@ -17,7 +17,7 @@ from aocore.services.auth.access import Actor
 from aocore.services.auth.accounts import needs_login
 from aocore.services.auth.guests import is_open_to_guests
 from aocore.ui.common.navigation import PAGES
-from aocore.ui.common.session import actor_of, served_store
+from aocore.ui.common.session import actor_of, is_guest, served_store
 from aocore.ui.server import owner
 from aocore.ui.server.login import LOGIN_PATH, refusal_page
 
@@ -94,7 +94,7 @@ class Gate:
 
 def _is_still_admitted(connection: HTTPConnection) -> bool:
     actor: Actor = connection.state.actor
-    return actor.is_signed_in() and (not connection.state.is_guest or is_open_to_guests(actor))
+    return actor.is_signed_in() and (not is_guest(actor) or is_open_to_guests(actor))
 
 
 def _refusal(connection: HTTPConnection) -> Response | None:
@@ -110,14 +110,15 @@ def _refusal(connection: HTTPConnection) -> Response | None:
                 )
             if url.scheme not in ("https", "wss"):
                 return PlainTextResponse("Over a network, aocore is served by https only.", 403)
-        connection.state.actor = actor = actor_of(connection.cookies)
-        connection.state.is_guest = False
+        actor = actor_of(connection.cookies)
         if actor is not None and actor.login is None:
             if accepted := owner.accept_key(connection):
                 return accepted
-            connection.state.is_guest = not owner.is_owner(connection)
-            if connection.state.is_guest and not is_open_to_guests(actor):
+            if is_guest(actor) and owner.is_owner(connection):
+                actor = actor_of(owner.add_key(connection))
+            elif is_guest(actor) and not is_open_to_guests(actor):
                 return refusal_page()
+        connection.state.actor = actor
     except StoreError as error:
         return PlainTextResponse(str(error), 503)
     path = connection.scope["path"]

@@ -6,7 +6,6 @@ container's relay, a key that only the server's own output shows stands in for i
 
 import ipaddress
 import os
-import secrets
 import socket
 import struct
 import sys
@@ -16,37 +15,43 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
 
-from aocore.ui.common.session import login_cookie
+from aocore.ui.common.session import OWNERS_KEY, is_owners_key, key_cookie
 
 Address = tuple[str, int]
 
-_KEY = secrets.token_urlsafe(24)
 _KEY_PARAMETER = "key"
 _ESTABLISHED = "01"
 
 
 def link_with_key(url: str) -> str:
-    return f"{url}/?{_KEY_PARAMETER}={_KEY}"
+    return f"{url}/?{_KEY_PARAMETER}={OWNERS_KEY}"
 
 
 def accept_key(connection: HTTPConnection) -> Response | None:
     """If the address holds the key, return the answer that moves it into a cookie."""
-    if not _is_the_key(connection.query_params.get(_KEY_PARAMETER, "")):
+    if not is_owners_key(connection.query_params.get(_KEY_PARAMETER, "")):
         return None
     rest = [pair for pair in connection.query_params.multi_items() if pair[0] != _KEY_PARAMETER]
     path = "/" + connection.url.path.lstrip("/\\")
     response = RedirectResponse(f"{path}?{urlencode(rest)}".rstrip("?"), status_code=303)
-    response.set_cookie(_key_cookie(), _KEY, httponly=True, secure=connection.url.scheme == "https")
+    is_secure = connection.url.scheme == "https"
+    response.set_cookie(key_cookie(), OWNERS_KEY, httponly=True, secure=is_secure)
     return response
 
 
+def add_key(connection: HTTPConnection) -> dict[str, str]:
+    """Add the key to a request's cookies, where pages look for it, and return them all."""
+    headers = MutableHeaders(scope=connection.scope)
+    headers["cookie"] = "; ".join([*headers.getlist("cookie"), f"{key_cookie()}={OWNERS_KEY}"])
+    return HTTPConnection(connection.scope).cookies
+
+
 def is_owner(connection: HTTPConnection) -> bool:
-    """Return whether a request comes from the server's own system user, or carries the key."""
-    if _is_the_key(connection.cookies.get(_key_cookie(), "")):
-        return True
+    """Return whether a request comes from the server's own system user."""
     client, server = connection.scope.get("client"), connection.scope.get("server")
     # uvicorn takes the client's address from this header, so it is then the caller's own word.
     if "x-forwarded-for" in connection.headers or not client or not server:
@@ -108,11 +113,3 @@ def _as_listed(address: Address, family: int) -> str:
         host = f"::ffff:{host}"
     words = struct.iter_unpack("=I", socket.inet_pton(family, host))
     return "".join(f"{word:08X}" for (word,) in words) + f":{port:04X}"
-
-
-def _is_the_key(text: str) -> bool:
-    return secrets.compare_digest(text.encode(errors="replace"), _KEY.encode())
-
-
-def _key_cookie() -> str:
-    return f"{login_cookie()}-key"
