@@ -51,6 +51,23 @@ def note_removals(db: Session, kind: str, keys: Iterable[int | str]) -> None:
         _owe(db, "backups")
 
 
+def note_joining(db: Session, visit_id: int, kept_visit_id: int) -> None:
+    """Remember that a visit became part of another, since older backups hold it apart."""
+    note_removals(db, RemovalKind.JOINED_VISIT, [f"{visit_id} {kept_visit_id}"])
+
+
+def with_joined_visits(db: Session, visit_ids: Iterable[int]) -> list[int]:
+    """Return these ids, and those that their visits' parts had before they were joined."""
+    keys = db.scalars(select(Removal.key).filter_by(kind=RemovalKind.JOINED_VISIT))
+    joinings = [tuple(map(int, key.split())) for key in keys]
+    found = list(visit_ids)
+    for visit_id in found:  # It grows meanwhile.
+        parts = [part for part, kept in joinings if kept == visit_id and part not in found]
+        # One that exists has been parted from it again, by a recovery.
+        found += [part for part in parts if db.get(Visit, part) is None]
+    return found
+
+
 def erase_row(db: Session, row: Subject | Visit | Image | FundusPicture) -> None:
     """Delete a record with all that hangs off it. `finish_erasures` then clears its traces."""
     visit_ids: list[int] = []
@@ -63,7 +80,7 @@ def erase_row(db: Session, row: Subject | Visit | Image | FundusPicture) -> None
     else:
         kind = RemovalKind.IMAGE if isinstance(row, Image) else RemovalKind.PICTURE
         note_removals(db, kind, [row.id])
-    note_removals(db, RemovalKind.VISIT, visit_ids)
+    note_removals(db, RemovalKind.VISIT, with_joined_visits(db, visit_ids))
     image_ids = db.scalars(select(Image.id).where(Image.visit_id.in_(visit_ids)))
     note_removals(db, RemovalKind.IMAGE, image_ids)
     db.delete(row)
@@ -169,10 +186,8 @@ def _rescue_moved_images(db: Session, visit_goes: ColumnElement[bool]) -> set[in
 
     Return the ids of those sittings.
     """
-    was_moved = Image.id.in_(_ids(RemovalKind.MOVED_IMAGE)) | (
-        Image.visit_id.in_(_ids(RemovalKind.MOVED_VISIT))
-        & Image.visit_id.not_in(_ids(RemovalKind.VISIT))
-    )
+    moved_whole = _ids(RemovalKind.MOVED_VISIT).except_(_ids(RemovalKind.VISIT))
+    was_moved = Image.id.in_(_ids(RemovalKind.MOVED_IMAGE)) | Image.visit_id.in_(moved_whole)
     sitting_ids = set()
     for visit in db.scalars(
         select(Visit).join(Image).where(visit_goes, was_moved).distinct()
@@ -182,6 +197,9 @@ def _rescue_moved_images(db: Session, visit_goes: ColumnElement[bool]) -> set[in
         db.flush()
         its_images = update(Image).where(Image.visit_id == visit.id, was_moved)
         db.execute(its_images.values(visit_id=sitting.id))
+        its_pictures = update(FundusPicture).filter_by(visit_id=visit.id)
+        moved_along = its_pictures.where(FundusPicture.visit_id.in_(moved_whole))
+        db.execute(moved_along.values(visit_id=sitting.id))
         _record(db, "kept moved images", f"visit {sitting.id}, from visit {visit.id}")
         sitting_ids.add(sitting.id)
     return sitting_ids

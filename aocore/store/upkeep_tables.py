@@ -25,6 +25,8 @@ class RemovalKind(StrEnum):
     # Taken from one owner and given to another. An older backup still has it under the first.
     MOVED_VISIT = "moved visit"
     MOVED_IMAGE = "moved image"
+    # Made one with another visit. Its key is both ids, its own first.
+    JOINED_VISIT = "joined visit"
 
 
 class Removal(Base):

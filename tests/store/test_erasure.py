@@ -114,10 +114,49 @@ def test_an_erased_visit_or_image_is_erased_again_but_not_its_later_import(actor
     assert [row.sha256 for row in rows(store, Image)] == [again.sha256] == [image.sha256]
 
 
+def add_named_picture(store, visit_id):
+    with store.write() as db:
+        db.add(FundusPicture(visit_id=visit_id, kind="", sha256=store.put_file(b"PLANTEDLAST")))
+
+
+@pytest.fixture
+def before_joining(actor, store):
+    """Back up three visits of one subject, join 1 to 2 and 2 to 3, and return the backup."""
+    add_patient(actor, names=OTHER)
+    add_named_picture(store, 1)
+    days = [DAY.replace(year=year) for year in (2022, 2023)]
+    for day in days:
+        subjects.add_visit(actor, 1, "OD", day)
+    backup = back_up(store)
+    assert [records.move_visit(actor, n, 1, date=day) for n, day in enumerate(days, 1)] == [2, 3]
+    return backup
+
+
+def test_an_erased_visit_takes_along_those_that_had_joined_it(actor, store, before_joining):
+    records.erase(actor, Visit, 3)
+    go_back(store, before_joining)
+    assert (rows(store, Visit), names_left_in(store.folder)) == ([], [])
+
+
+def test_a_moved_visit_keeps_its_picture_and_what_had_joined_it(actor, store, before_joining):
+    records.move_to_new_subject(actor, 3, "OD", DAY, keep_factors=False)
+    records.erase(actor, Subject, 1)
+    go_back(store, before_joining)
+    (sitting,) = rows(store, Visit)
+    kept = [*rows(store, Image), *rows(store, FundusPicture)]
+    assert (sitting.subject_id, [row.visit_id for row in kept]) == (None, [sitting.id] * 2)
+
+
+def test_visits_that_a_recovery_has_parted_are_erased_apart(actor, store, before_joining):
+    go_back(store, before_joining)
+    records.erase(actor, Visit, 3)
+    go_back(store, before_joining)
+    assert [visit.id for visit in rows(store, Visit)] == [1, 2]
+
+
 def test_a_removed_picture_stays_removed(actor, store):
     visit, _ = add_patient(actor)
-    with store.write() as db:
-        db.add(FundusPicture(visit_id=visit.id, kind="", sha256=store.put_file(b"PLANTEDLAST")))
+    add_named_picture(store, visit.id)
     backup = back_up(store)
     with store.write() as db:
         erase_row(db, db.get_one(FundusPicture, 1))

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from aocore.io.sheets import Explanations
 from aocore.services.cohort.sign_off import sign_off_visit
 from aocore.services.context.pictures import PictureKind, add_picture
+from aocore.services.intake import uploads
 from aocore.services.intake.import_jobs import start_import
 from aocore.services.intake.sheet_columns import SUBJECT_SHEET
 from aocore.services.jobs.job_queue import progress_of
@@ -19,8 +20,8 @@ from aocore.services.patients import records, study_data
 from aocore.services.visits.drawn_regions import add_image_regions
 from aocore.store.tables import Subject, Visit, whole_schema
 from aocore.visit.shapes import Region
-from tests.fixtures.patients import PLANTED, tile_png
-from tests.intake.importing import request, shot
+from tests.fixtures.patients import DAY, PLANTED, planted_in, tile_png
+from tests.intake.importing import SCALE, request, shot
 from tests.store.test_erasure import back_up, go_back, names_left_in
 
 # The tables that tell of the site, and of no one patient. Any other must hang off a patient.
@@ -66,6 +67,8 @@ def planted(actor, store):
     )
     start_import(actor, wanted)
     drain(store, workers=0)
+    dropped = uploads.upload(actor, with_name_inside(tile_png(3)), f"{NAME}.png", SCALE.um_per_px)
+    uploads.save_to_visit(actor, [dropped.image_id], 1, "OS", DAY, {})
     study_data.set_trial_id(actor, 1, PLANTED[2])
     study_data.set_label(actor, 1, PLANTED[1])
     study_data.set_own_values(actor, Subject, 1, {"Next of kin": NAME})
@@ -75,6 +78,7 @@ def planted(actor, store):
     drain(store, workers=0)
     sign_off_visit(actor, 1)
     assert progress_of(actor).failures == ()
+    return wanted
 
 
 def test_nothing_is_left_of_a_patient_after_erasure_or_a_recovery(actor, store, planted):
@@ -83,8 +87,17 @@ def test_nothing_is_left_of_a_patient_after_erasure_or_a_recovery(actor, store, 
         *("drawn_regions", "region_measurements", "protocol_windows", "analyses", "jobs"),
     }
     backup = back_up(store)
-    for step in (lambda: records.erase(actor, Subject, 1), lambda: go_back(store, backup)):
+    start_import(actor, planted)  # It waits, with its files' names and its uploads.
+    during_import = back_up(store)
+    drain(store, workers=0)
+    go_back(store, backup)  # What this sets aside must go too.
+    for step in (
+        lambda: records.erase(actor, Subject, 1),
+        lambda: go_back(store, backup),
+        lambda: go_back(store, during_import),
+    ):
         assert step()
         assert names_left_in(store.folder) == []
+        assert planted_in(str(list(store.folder.rglob("*")))) == []
         assert list(store.files) == []
         assert filled_tables(store) <= OF_THE_SITE

@@ -20,7 +20,14 @@ from aocore.services.patients.subjects import (
 )
 from aocore.services.visits.drawn_regions import before_erasing
 from aocore.services.visits.saving import eye_changed
-from aocore.store.erasure import IS_IMPORT, erase_row, finish_erasures, note_removals
+from aocore.store.erasure import (
+    IS_IMPORT,
+    erase_row,
+    finish_erasures,
+    note_joining,
+    note_removals,
+    with_joined_visits,
+)
 from aocore.store.own_column_tables import VisitValue
 from aocore.store.sign_off_tables import require_open
 from aocore.store.tables import Base, Identity, Image, Job, Subject, Visit, whole_schema
@@ -56,7 +63,7 @@ def move_visit(
     if date != visit.date:
         call.about("new date")
     if visit.subject_id not in (None, subject_id):
-        note_removals(call.db, RemovalKind.MOVED_VISIT, [visit_id])
+        note_removals(call.db, RemovalKind.MOVED_VISIT, with_joined_visits(call.db, [visit_id]))
     if not keep_factors:
         _refresh_factors(call, visit, subject_id, eye, date)
     same = select(Visit).filter_by(subject_id=subject_id, eye=eye, date=date)
@@ -152,6 +159,7 @@ def _merge_visits(call: Call, duplicate: Visit, kept: Visit) -> None:
     if call.db.scalar(select(confirmed).where(Montage.visit_id == duplicate.id)):
         call.db.execute(delete(Montage).where(Montage.visit_id == kept.id, ~confirmed))
     call.about(f"joined visit {kept.id}")
+    note_joining(call.db, duplicate.id, kept.id)
     _replace(call, duplicate, kept)
     visit_changed(call, kept.id)
 
