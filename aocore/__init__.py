@@ -7,7 +7,7 @@ result, and `save` writes it. They are loaded when first used, so that commands 
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ImageFile",
     "ImageResult",

@@ -7,21 +7,25 @@ from aocore.ui.common.manual import title_and_body
 
 st.title("Methods")
 st.warning(
-    "**Not yet validated:** rtx1 windows graded by people, and diseased eyes. Every model learnt "
+    "**Not yet validated:** whole rtx1 shots or visits, rtx1 windows graded by people, and "
+    "diseased eyes. Every model learnt "
     "from simulated retinas. To measure the grader on this clinic's images, run a grading study."
 )
-overview, figures, models = st.tabs(["In plain words", "Measured accuracy", "Model cards"])
+overview, words, figures, models = st.tabs(
+    ["In plain words", "Glossary", "Measured accuracy", "Model cards"]
+)
 
 with overview:
     steps = {
-        "1. Grade": "The image is cut into 50 µm windows. A window is **category 3** if cones are "
-        "visible in all four quarters, **2** if not, and **1** if more than 5% of it is missing. "
-        "Grades are made on the image as it was taken.",
-        "2. Say why": "A category 2 window gets a cause: blur, noise, a vessel or shadow, or "
-        "*sharp, but no cones seen*. That last one is not proof that cones are lost.",
-        "3. Count": "Cones are counted only in category 3 windows, and not within 2° of the "
-        "fovea, if its place is known. In patchy disease the windows that can be counted may "
-        "look normal, so read each density beside how many windows had none.",
+        "1. Count": "A network marks each cone on the image as it was taken, and predicts the "
+        "error of its own count. A density is given with its 95% interval, and only where that "
+        "is narrow enough to use.",
+        "2. Say why not": "Elsewhere the cause is named: blur, noise, a vessel, cones too fine "
+        "for the camera, unclear, or *no cones seen*. That last one is not proof of loss. Cones "
+        "that survive can look normal, so read each density beside the share with none seen.",
+        "3. Grade": "Each 50 µm window also gets a category, for what a person can see: **3** if "
+        "cones show in all four quarters, **2** if not, and **1** if it is cut off. It says "
+        "nothing of disease, and does not decide whether there is a density.",
         "4. Restore": "The blur is estimated and reversed, for viewing. This can sharpen what is "
         "there, but cannot draw a cone, and it changes no grade and no count.",
     }
@@ -30,9 +34,12 @@ with overview:
     ):
         column.markdown(f"#### {step}\n{text}")
 
+with words:
+    st.markdown(title_and_body(VALIDATION_DIR.with_name("glossary.md"))[1])
+
 with figures:
     areas = {path.stem.capitalize(): path for path in sorted(VALIDATION_DIR.glob("*.md"))}
-    area = st.segmented_control("Area", list(areas), default="Graders", required=True)
+    area = st.segmented_control("Area", list(areas), default="Counts", required=True)
     st.markdown(title_and_body(areas[area])[1].partition("\n")[2])
 
 with models:
