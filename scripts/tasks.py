@@ -20,7 +20,9 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 def call(program: str, *arguments: str, **environment: str) -> None:
     """Run one of the environment's programs, and stop here if it fails."""
     command = [str(PROGRAMS / program), *arguments]
-    if status := subprocess.call(command, cwd=CHECKOUT, env=os.environ | environment):
+    # Without bytecode, each worker process and each test's server would compile aocore anew.
+    environment = {**os.environ, **environment, "PYTHONDONTWRITEBYTECODE": ""}
+    if status := subprocess.call(command, cwd=CHECKOUT, env=environment):
         sys.exit(status)
 
 

@@ -103,7 +103,7 @@ def import_(
     from aocore.services.intake.import_plan import plan_import
     from aocore.services.intake.import_request import ImportRequest, folder_files
     from aocore.services.intake.importing import analysis_problems, run_import
-    from aocore.services.jobs.workers import drain
+    from aocore.services.jobs.workers import draining
 
     if folder is None and subjects is None:
         raise InputError("Give a folder of images, a subject sheet, or both.")
@@ -127,8 +127,13 @@ def import_(
             account = plan_import(actor, request, show).account()
         else:
             resume(actor)
-            account = run_import(actor, request, lambda share, at: show(share, f"Importing: {at}"))
-            drain(actor.store, on_progress=lambda progress: show(progress.share, progress.text))
+            with draining(actor.store, None, lambda now: show(now.share, now.text)) as start_work:
+
+                def after_each_file(share: float, at: str) -> None:
+                    show(share, f"Importing: {at}")
+                    start_work()
+
+                account = run_import(actor, request, after_each_file)
             late_problems = analysis_problems(actor, account.visit_ids)
     paths = [name.relative_to(root) for name in sorted(files)]
     text.print_account(account, paths, late_problems, show_names=show_names)

@@ -138,9 +138,10 @@ def tiff_bytes(pixels: np.ndarray, um_per_px: float | None = None) -> bytes:
     return stream.getvalue()
 
 
-def png_bytes(samples: np.ndarray) -> bytes:
-    """Encode a PNG of 8 or 16 bit samples, compressed for speed."""
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(samples), level=1))
+def png_bytes(samples: np.ndarray, *, compress: bool = True) -> bytes:
+    """Encode a PNG of 8 or 16 bit samples, lightly compressed or not at all."""
+    options = {"level": 1} if compress else {"level": 0, "filter": imagecodecs.PNG.FILTER.NONE}
+    return bytes(imagecodecs.png_encode(np.ascontiguousarray(samples), **options))
 
 
 @contextmanager

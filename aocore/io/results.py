@@ -191,7 +191,8 @@ def _viewable_png(pixels: np.ndarray, covered: np.ndarray) -> bytes:
     sample = pixels[::3, ::3][covered[::3, ::3]]
     black, white = np.percentile(sample if sample.size else pixels, _VIEWED_PERCENTILES).tolist()
     levels = (pixels - black) * (255 / (white - black or 1))
-    return png_bytes(np.clip(levels + 0.5, 0, 255).astype(np.uint8))
+    # Compressing it would be the slowest part of writing the results, to save a tenth of them.
+    return png_bytes(np.clip(levels + 0.5, 0, 255).astype(np.uint8), compress=False)
 
 
 def summary_row(name: str, result: ImageResult) -> SummaryRow:

@@ -49,9 +49,21 @@ def drain(
     on_progress: Callable[[Progress], None] | None = None,
 ) -> None:
     """Work until the queue is empty: in this process, and `workers` more (None: one per core)."""
+    with draining(store, workers, on_progress):
+        pass
+
+
+@contextmanager
+def draining(
+    store: Store,
+    workers: int | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Iterator[Callable[[], None]]:
+    """Drain the queue after a block that fills it. What it yields starts the workers meanwhile."""
     actor = _system_actor(store)
     helpers = _Pool(store, cpu_count() - 1 if workers is None else workers)
     try:
+        yield lambda: helpers.grow(spare=1)
         with _worker_name(store) as name:
             while True:
                 _requeue_interrupted(store)
