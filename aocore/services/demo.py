@@ -61,7 +61,7 @@ class _WholeVisit:
 
 # The newest comes first, because that is the one that the Visit page opens on.
 _WHOLE_VISITS = (
-    _WholeVisit(1, _PATCHY, 58, "OD", 400, _CROSS, lesion_radius_deg=1.4, thinned_share=0.2),
+    _WholeVisit(1, _PATCHY, 58, "OD", 400, _CROSS, lesion_radius_deg=1.4, thinned_share=0.3),
     _WholeVisit(1, _PATCHY, 57, "OD", 35, _CROSS, lesion_radius_deg=0.6),
     *(
         _WholeVisit(4, _ATROPHY, 43 + year, "OD", 365 * year - 730, _QUARTER, years_of_atrophy=year)

@@ -13,7 +13,7 @@ from scipy import ndimage
 from skimage.feature import peak_local_max
 
 from aocore.geometry import EXPORT_UM_PER_PX
-from aocore.image import RetinalImage
+from aocore.image import RetinalImage, resample
 from aocore.io.images import png_bytes, read_picture
 from aocore.io.names import ShotName, shot_file_name
 from aocore.io.placements import Details
@@ -43,7 +43,7 @@ _BOX_PX = 129  # 100 µm, like a locus.
 _REMOVED_SHARE = 0.3
 _YEARLY_LOSS = 0.04
 _YEARS = 4
-_EYES_OF_EACH_KIND = 4
+_EYES_OF_EACH_KIND = 8
 _LESION_RADII_UM = (110, 150, 200, 250)
 _FIRST_DAY = dt.datetime(2020, 1, 1, 9)
 
@@ -100,8 +100,8 @@ def repeats(actor: Actor, data_dir: Path) -> ResultTable:
         "Real AOSLO images under a simulated flood camera (repeats/), imported as visits of one "
         "eye, with one or two shots each. Each later visit is compared with the first in four "
         "boxes of 100 µm, in the locus that the shots were aimed at, and in all the retina seen "
-        "twice. The noise's two constants were chosen on these images, so this is no independent "
-        "test of them.",
+        "twice. The day's share of the noise was set from these same images, so this is no "
+        "independent test of it.",
         pd.DataFrame([figures]),
     )
 
@@ -138,7 +138,7 @@ def thinned_repeats(actor: Actor, data_dir: Path) -> ResultTable:
 def rates(actor: Actor, _: Path) -> ResultTable:
     found = []
     for number, loss in enumerate([_YEARLY_LOSS, 0.0] * _EYES_OF_EACH_KIND):
-        rng, x_deg = np.random.default_rng([16, number]), 3.0 + number // 2
+        rng, x_deg = np.random.default_rng([16, number]), 3.0 + number // 2 % 4
         plan = ShotPlan([(x_deg, 0.0)], gaze_sd_deg=0.08, size_px=560)
         retinas = [grow_eye(rng, plan.bounds_um)]
         for year in range(_YEARS - 1):
@@ -158,6 +158,7 @@ def rates(actor: Actor, _: Path) -> ResultTable:
                 "True rate (% a year)": 100 * truth,
                 "Regions": len(regions),
                 "Mean rate": round(100 * regions["share_per_year"].mean(), 2),
+                "Median eye's error": round(100 * (by_eye - truth).abs().median(), 2),
                 "Worst eye's error": round(100 * (by_eye - truth).abs().max(), 2),
                 "SD of a region's rate": round(100 * regions["share_per_year"].std(), 2),
                 "Intervals that hold it (%)": round(100 * covered.mean()),
@@ -168,7 +169,7 @@ def rates(actor: Actor, _: Path) -> ResultTable:
         "Yearly rates",
         f"{_EYES_OF_EACH_KIND} simulated eyes of each kind at 3° to 6°, with one shot at each of "
         f"{_YEARS} yearly visits. Each shot has its own blur, gaze and cone brightness. The "
-        "regions are as above.",
+        "regions are as above, and an eye's error is that of their mean rate, in points.",
         pd.DataFrame(rows),
     )
 
@@ -241,8 +242,18 @@ def _without_some_cones(pixels: np.ndarray, rng: np.random.Generator) -> np.ndar
     painted = ndimage.gaussian_filter(removed_at[tuple(nearest)], 1.0)
     smooth = ndimage.gaussian_filter(pixels, 1.2)
     between_cones = ndimage.gaussian_filter(ndimage.grey_opening(smooth, 11), 4)
-    # The finest detail is mostly noise, and stays.
-    return pixels - painted * np.maximum(smooth - between_cones, 0)
+    # Keeping the spot's own finest detail as its noise would leave a ghost of the cone.
+    noise = _noise_like(pixels, rng) * np.sqrt(1 - (1 - painted) ** 2)
+    return pixels + painted * (between_cones - pixels) + noise
+
+
+def _noise_like(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return fresh, enlarged sensor noise that is as strong as the image's finest detail."""
+    noise = resample(rng.standard_normal(np.array(pixels.shape) // 2, np.float32), pixels.shape)
+    cycles_per_px = np.hypot(*np.meshgrid(*map(np.fft.fftfreq, pixels.shape), indexing="ij"))
+    finest = (cycles_per_px > 0.21) & (cycles_per_px < 0.25)
+    own, fresh = (np.median(abs(np.fft.fft2(each))[finest]) for each in (pixels, noise))
+    return noise * (own / fresh)
 
 
 def _follow_repeats(actor: Actor, listed: pd.DataFrame, shots: Shots) -> FollowUp:

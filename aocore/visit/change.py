@@ -11,6 +11,7 @@ import shapely
 from scipy import ndimage
 
 from aocore.geometry import WINDOW_UM, Scale
+from aocore.quality.intervals import UNMODELLED_SHARE
 from aocore.quality.status import WindowStatus
 from aocore.visit.alignment import Alignment
 from aocore.visit.rates import fit_rate, is_beyond_noise
@@ -18,11 +19,9 @@ from aocore.visit.regions import RegionKind
 from aocore.visit.retina_map import Cells, RetinaMap
 from aocore.visit.shapes import Shape, joined
 
-# A density's SD from visit to visit has two parts. Which cones reflect differs from day to day,
-# however sharp the image. And part of the count's own error is new each time; the rest repeats on
-# the same cones. Both are set by one real eye over 21 days: see docs/validation/progression.md.
-BETWEEN_VISIT_SD = 0.025
-_NEW_SHARE_OF_ERROR = 0.5
+# What the day adds to a density's SD, however sharp the image: other cones reflect, and on some
+# days rods do. It is set by one real eye over 21 days: see docs/validation/progression.md.
+BETWEEN_VISIT_SD = 0.045
 # How far the whole edge of an area with no cones seen may lie from its true place (SD).
 EDGE_SD_UM = 8.0
 _LEAST_AREA_SD_UM2 = 4000.0
@@ -84,14 +83,19 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class _Series:
-    """One measure of one region at the visits that can be compared, with each value's SD."""
+    """One measure of one region at the visits that can be compared.
+
+    `sds` judge one change, so later visits cannot alter them. `fit_sds` weigh the visits in a rate,
+    and are evened out, so that a value near zero does not outweigh the rest.
+    """
 
     visits: list[MeasuredVisit]
     values: np.ndarray
     sds: np.ndarray
+    fit_sds: np.ndarray
 
     def times(self, factor: float) -> _Series:
-        return _Series(self.visits, self.values * factor, self.sds * factor)
+        return _Series(self.visits, self.values * factor, self.sds * factor, self.fit_sds * factor)
 
 
 def compare_visits(visits: Sequence[MeasuredVisit]) -> Comparison:
@@ -173,7 +177,9 @@ class _Comparer:
             lengths_px = np.array([outline.length for outline in outlines])
             edge_sds_px = lengths_px * EDGE_SD_UM / self.um_per_px
             sds_px = np.hypot(edge_sds_px, _LEAST_AREA_SD_UM2 / self.um_per_px**2)
-            series = _Series(visits, areas_px, sds_px)
+            # Growth is seldom straight, so every visit weighs the same in the rate.
+            rms_px = np.full(len(visits), np.sqrt(np.mean(sds_px**2)))
+            series = _Series(visits, areas_px, sds_px, rms_px)
             yield f"area_{self.unit}", series.times(self.px_per_unit**-2)
 
     @cached_property
@@ -187,8 +193,8 @@ class _Comparer:
         own = np.array([row["spacing_um"] * np.sqrt(row["density_per_mm2"]) for row in rows])
         if np.isfinite(own).any():
             spacings_um = np.where(np.isnan(own), np.nanmean(own), own) / np.sqrt(densities.values)
-            sds = spacings_um.mean() * densities.sds / densities.values.mean() / 2
-            yield "spacing_um", _Series(densities.visits, spacings_um, sds)
+            sds = spacings_um.mean() * densities.fit_sds / densities.values.mean() / 2
+            yield "spacing_um", _Series(densities.visits, spacings_um, sds, sds)
 
     def _density_series(
         self, name: str, density: str, statuses: tuple[WindowStatus, ...]
@@ -208,26 +214,26 @@ class _Comparer:
             if np.isfinite(before + after) and self._is_same_region(name, first, visit):
                 values[visit] = own[first] * after / before if before else own[first] + after
         levels = np.array(list(values.values()))
-        sds = [self._sd(v.regions[name], levels, density) for v in values]
-        return _Series(list(values), levels, np.array(sds))
+        rows = [visit.regions[name] for visit in values]
+        # The error that the network predicts is new in each shot. The rest repeats, and cancels.
+        count_sds = np.fmax([row["relative_sd"] for row in rows], UNMODELLED_SHARE)
+        relative_sds = np.sqrt(count_sds**2 - UNMODELLED_SHARE**2 + BETWEEN_VISIT_SD**2)
+        edge_sds = np.zeros(len(rows))
+        if WindowStatus.NO_CONES in statuses:
+            edge_sds = np.maximum.accumulate(levels) * [self._share_sd(row) for row in rows]
+        sds, fit_sds = (np.hypot(relative_sds * at, edge_sds) for at in (levels, levels.mean()))
+        return _Series(list(values), levels, sds, fit_sds)
 
     def _that_have(self, name: str) -> list[MeasuredVisit]:
         return [v for v in self.visits if v.regions.get(name, {}).get("shape") is not None]
 
-    def _sd(self, row: Row, levels: np.ndarray, density: str) -> float:
-        """Return a value's SD. It scales with the mean level, so that a zero has one too."""
-        relative_sd = np.hypot(
-            _NEW_SHARE_OF_ERROR * np.nan_to_num(row["relative_sd"]), BETWEEN_VISIT_SD
-        )
-        if density == "density":
-            return relative_sd * levels.mean()
+    def _share_sd(self, row: Row) -> float:
+        """Return the SD of the share with no cones seen, which comes from the place of its edge."""
         judged_share = row["measured_share"] + row["no_cones_share"]
         none_share = row["no_cones_share"] / judged_share
         judged_px = row["shape"].area * np.nan_to_num(row["imaged_share"], nan=1) * judged_share
         edge_sd = EDGE_SD_UM / self.um_per_px / np.sqrt(judged_px)
-        # Where a region holds both, the edge between cones and none adds its own error.
-        share_sd = edge_sd * 2 * np.sqrt(none_share * (1 - none_share))
-        return float(np.hypot(relative_sd * levels.mean(), share_sd * levels.max()))
+        return float(edge_sd * 2 * np.sqrt(none_share * (1 - none_share)))
 
     def _on_shared(
         self,
@@ -283,10 +289,7 @@ def _changes(series: _Series, measure: str) -> Iterator[Row]:
 
 def _rate_row(name: str, measure: str, series: _Series) -> Row:
     years = np.array([visit.years for visit in series.visits])
-    sds = series.sds
-    if measure.startswith("area"):  # Growth is seldom straight, so no visit may outweigh the rest.
-        sds = np.full(len(sds), np.sqrt(np.mean(sds**2)))
-    rate = fit_rate(years, series.values, sds)
+    rate = fit_rate(years, series.values, series.fit_sds)
     per_year = np.array([rate.per_year, rate.low, rate.high])
     # A line can start near zero though the first value does not, and a share of that is no use.
     has_level = series.values[0] > 0 and rate.at_first_visit > series.values[0] / 2

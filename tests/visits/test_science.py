@@ -111,3 +111,10 @@ def test_blur_over_the_denser_half_or_a_new_scale_is_no_change_but_lost_retina_i
     changes = compare_visits(visits).changes
     assert [changes[n, "a"]["change"] for n in range(1, 5)] == pytest.approx([0, 0, -0.75, -1])
     assert [changes[n, "a"]["change_beyond_noise"] for n in range(5)] == [None, 0, 0, 1, 1]
+
+
+def test_a_later_collapse_does_not_turn_an_earlier_wobble_into_a_change():
+    counts = (50, 46, *[2] * 6)
+    visits = [visit_of(year, map_of(cone_counts=count)) for year, count in enumerate(counts)]
+    changes = compare_visits(visits).changes
+    assert [changes[n, "a"]["change_beyond_noise"] for n in (1, 2)] == [False, True]
