@@ -9,14 +9,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from aocore.geometry import window_grid
-from aocore.image import RetinalImage
+from aocore.image import RetinalImage, resample
 from aocore.montage.layout import shrink
-from aocore.quality.model import GradingModel
-from aocore.quality.survey import NetworkOutput
-from aocore.quality.windows import measure_windows
 
 THUMBNAIL_STEP_PX = 8
+_WINDOW_COLUMNS = ["x_px", "y_px", "category", "probability", "cone_count"]
 # Black and white, in standard deviations from the mean. Cones are brighter than shadows are dark.
 _GREY_RANGE_SDS = (-3.0, 4.0)
 
@@ -41,20 +38,19 @@ class TilePreview:
     def of(
         cls,
         image: RetinalImage,
-        restored: np.ndarray,
-        network_output: NetworkOutput,
-        model: GradingModel,
+        restored_sensor: np.ndarray,
+        windows: pd.DataFrame,
+        cones_xy: np.ndarray,
     ) -> Self:
-        both = [np.where(image.covered, pixels, np.nan) for pixels in (image.pixels, restored)]
-        samples = [pixels[::3, ::3][image.covered[::3, ::3]] for pixels in both]
-        centres_xy = window_grid(image.pixels.shape, image.scale.window_px)
+        thumbnail = shrink(np.where(image.covered, image.pixels, np.nan), THUMBNAIL_STEP_PX)
+        step_px = THUMBNAIL_STEP_PX / image.scale.px_per_sensor_px
+        change = resample(shrink(restored_sensor - image.sensor, step_px), thumbnail.shape)
+        samples = [sensor[image.sensor_covered] for sensor in (image.sensor, restored_sensor)]
         return cls(
-            np.stack([shrink(pixels, THUMBNAIL_STEP_PX) for pixels in both]),
+            np.stack([thumbnail, thumbnail + change]),
             np.array([s.mean() + s.std() * np.array(_GREY_RANGE_SDS) for s in samples]),
-            np.frombuffer(
-                measure_windows(network_output, centres_xy, model).to_parquet(), np.uint8
-            ),
-            network_output.cones_xy,
+            np.frombuffer(windows[_WINDOW_COLUMNS].to_parquet(), np.uint8),
+            cones_xy,
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:

@@ -13,6 +13,7 @@ from typing import Self
 
 import numpy as np
 import shapely
+from PIL import Image
 from scipy import ndimage
 from skimage import measure
 
@@ -80,12 +81,15 @@ class RetinaMap:
         to_frame: Callable[[np.ndarray], np.ndarray],
         shape: tuple[int, ...],
     ) -> np.ndarray:
-        """Return cells' values on another grid, given the affine map of its (x, y)."""
-        origin, down, right = self.to_cells(to_frame(np.array([(0.0, 0), (0, 1), (1, 0)])))
-        matrix = np.column_stack([down - origin, right - origin])[::-1]
-        return ndimage.affine_transform(
-            values, matrix, origin[::-1], shape, order=0, mode="grid-constant"
+        """Return cells' values (bool or uint8) on another grid, given its (x, y)'s affine map."""
+        # Pillow is many times faster at this than SciPy. It counts from a pixel's corner.
+        corners_xy = np.array([(0.0, 0), (1, 0), (0, 1)]) - 0.5
+        origin, right, down = self.to_cells(to_frame(corners_xy)) + 0.5
+        matrix = np.column_stack([right - origin, down - origin, origin])
+        moved = Image.fromarray(values.view(np.uint8)).transform(
+            (shape[1], shape[0]), Image.Transform.AFFINE, matrix.ravel().tolist()
         )
+        return np.asarray(moved).view(values.dtype)
 
     def cells_in(self, shape: Shape, margin_px: float = 0.0) -> Cells:
         """Return the cells whose centres lie in a shape, or within a margin of it."""

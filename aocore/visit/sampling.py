@@ -77,24 +77,29 @@ def protocol_windows(
         held = np.flatnonzero(tile.holds(centres_xy))
         if held.size and tile.placement is not PositionSource.UNKNOWN:
             rows = measure(number, tile.to_image(centres_xy[held]))
-            resolved = rows["category"] == Category.RESOLVED
-            # The lowest wins, the first deciding: a window stays on the tile that a person edited.
-            order = {
-                "_unedited": rows["overruled_category"].isna() & ~rows["cones_edited"],
-                "_truncated": rows["category"] == Category.TRUNCATED,
-                "_unsure": list(PositionSource).index(tile.placement),
-                "_unmeasured": rows["cone_count"].isna(),
-                "_doubt": (1 - rows["probability"]).where(resolved, 1),
-                "_rank": rank,
-            }
-            candidates.append(rows.assign(window=held, **order))
+            unsureness = list(PositionSource).index(tile.placement)
+            candidates.append(rows.set_axis([(n, unsureness, rank) for n in held]))
     windows = pd.DataFrame([locus_labels(locus) | {"position": p.value} for locus, p in WINDOWS])
     not_imaged = WindowStatus.NOT_IMAGED.label.lower()
     if not candidates:
         return windows.assign(missing_reason=not_imaged)
-    best = pd.concat(candidates).sort_values(list(order)).drop_duplicates("window")
-    windows = windows.join(best.drop(columns=list(order)).set_index("window"))
-    return windows.fillna({"missing_reason": not_imaged})
+    return windows.join(_best_of(pd.concat(candidates))).fillna({"missing_reason": not_imaged})
+
+
+def _best_of(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep one row a window. Each is labelled (window, its tile's unsureness, its tile's rank)."""
+    window, unsureness, rank = np.array(rows.index.tolist()).T
+    # The lowest wins, the first deciding: a window stays on the tile that a person edited.
+    criteria = (
+        rows["overruled_category"].isna() & ~rows["cones_edited"],
+        rows["category"] == Category.TRUNCATED,
+        unsureness,
+        rows["cone_count"].isna(),
+        (1 - rows["probability"]).where(rows["category"] == Category.RESOLVED, 1),
+        rank,
+    )
+    best = rows.set_axis(window).iloc[np.lexsort(criteria[::-1])]
+    return best[~best.index.duplicated()]
 
 
 def locus_labels(locus: Locus) -> dict[str, object]:

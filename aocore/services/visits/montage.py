@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,14 +13,15 @@ from aocore.montage.ranking import ranked
 from aocore.montage.stitching import check_tile_count, stitch
 from aocore.optics.magnification import nominal_px_per_deg
 from aocore.registration import Pose, Texture, image_texture
-from aocore.services.analyse.analyses import active_model, load_restored, load_survey, reanalyse
+from aocore.services.analyse.analyses import load_windows, reanalyse
 from aocore.services.analyse.images import load_original
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs, writes
 from aocore.services.caches import erasable_cache
 from aocore.services.jobs.job_queue import JobRun, enqueue, job
+from aocore.services.visits.edited_images import edited_image
 from aocore.services.visits.eyes import eye_of
 from aocore.services.visits.orientation import put_orientation, site_orientation
-from aocore.services.visits.protocol_windows import in_threads
+from aocore.services.visits.protocol_windows import DecodedImage, in_threads
 from aocore.services.visits.saving import revise_visit
 from aocore.services.visits.visit_state import (
     AnalysedImage,
@@ -38,6 +39,17 @@ from aocore.visit.fovea import FoveaSource, propose_fovea
 from aocore.visit.preview import TilePreview
 from aocore.visit.protocol import Orientation
 
+_DECODED_TILES_KEPT = 24  # About 16 MB each.
+
+
+@dataclass(frozen=True, eq=False)
+class _PreparedTile:
+    """It has a `texture` if it is to be stitched, and `pixels` if its preview is new."""
+
+    preview_file: bytes
+    texture: Texture | None
+    pixels: DecodedImage | None = None
+
 
 @job("rebuild-visit", "Building the montage", on_visit_change=True)
 def rebuild_visit(run: JobRun, visit_id: int) -> None:
@@ -46,8 +58,10 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
     A tile whose stored original is damaged is left out, so that it harms no other.
     """
     new_files: list[bytes] = []
+    decoded: dict[int, DecodedImage] = {}
 
     def rebuild(before: VisitState) -> VisitState:
+        decoded.clear()
         members = {n: m for n, m in _members(before).items() if _intact(run, m.image.sha256)}
         fingerprint = _fingerprint(before, members)
         restitch = fingerprint != before.fingerprint or before.tile_ids != tuple(members)
@@ -59,13 +73,15 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
         files, previews = {}, {}
         textures: list[Texture] = []
         prepared = in_threads(lambda n: _prepare(run, before, n, restitch), members)
-        for done, (image_id, (data, texture)) in enumerate(zip(members, prepared, strict=True)):
+        for done, (image_id, tile) in enumerate(zip(members, prepared, strict=True)):
             run.progress(0.6 * done / len(members), f"tile {done + 1} of {len(members)}")
             results = members[image_id].analysis.results_file
-            files[image_id] = PreviewFile(hashlib.sha256(data).hexdigest(), results)
-            previews[image_id] = TilePreview.from_arrays(unpack_arrays(data))
-            textures += filter(None, [texture])
-            new_files.append(data)
+            files[image_id] = PreviewFile(hashlib.sha256(tile.preview_file).hexdigest(), results)
+            previews[image_id] = TilePreview.from_arrays(unpack_arrays(tile.preview_file))
+            textures += filter(None, [tile.texture])
+            new_files.append(tile.preview_file)
+            if tile.pixels and done < _DECODED_TILES_KEPT:
+                decoded[image_id] = tile.pixels
 
         after = replace(before, tile_ids=tuple(members), previews=files, fingerprint=fingerprint)
         if restitch:
@@ -77,7 +93,7 @@ def rebuild_visit(run: JobRun, visit_id: int) -> None:
         windows = [preview.windows for preview in previews.values()]
         return replace(after, layout=ranked(after.layout, windows, after.scale.window_px))
 
-    revise_visit(run, visit_id, rebuild, has_new_images=True, files=new_files)
+    revise_visit(run, visit_id, rebuild, has_new_images=True, files=new_files, decoded=decoded)
 
 
 @runs(Permission.EDIT_VISIT)
@@ -229,10 +245,7 @@ def _fingerprint(state: VisitState, members: Mapping[int, AnalysedImage]) -> str
     return hashlib.sha256(repr((labels, sides)).encode()).hexdigest()
 
 
-def _prepare(
-    actor: Actor, state: VisitState, image_id: int, restitch: bool
-) -> tuple[bytes, Texture | None]:
-    """Return a tile's preview file, and its texture if it is to be stitched."""
+def _prepare(actor: Actor, state: VisitState, image_id: int, restitch: bool) -> _PreparedTile:
     member, stored = state.images[image_id], state.previews.get(image_id)
     needs_texture = restitch and member.image.kind == ImageKind.TILE
     if (
@@ -240,12 +253,13 @@ def _prepare(
         and stored.of_results == member.analysis.results_file
         and _intact(actor, stored.sha256)
     ):
-        data = actor.store.files.read(stored.sha256)
-        return data, image_texture(load_original(actor, image_id)) if needs_texture else None
-    image = load_original(actor, image_id)
-    restored = load_restored(actor, image_id, image)
-    preview = TilePreview.of(image, restored, load_survey(actor, image_id), active_model(actor))
-    return pack_arrays(preview.to_arrays()), image_texture(image) if needs_texture else None
+        texture = image_texture(load_original(actor, image_id)) if needs_texture else None
+        return _PreparedTile(actor.store.files.read(stored.sha256), texture)
+    pixels, windows = DecodedImage.load(actor, image_id), load_windows(actor, image_id)
+    cones_xy = edited_image(actor, state, image_id).found.cones_xy
+    preview = TilePreview.of(pixels.original, pixels.restored_sensor, windows, cones_xy)
+    texture = image_texture(pixels.original) if needs_texture else None
+    return _PreparedTile(pack_arrays(preview.to_arrays()), texture, pixels)
 
 
 def _laid_out(state: VisitState, textures: list[Texture]) -> VisitState:

@@ -1,14 +1,15 @@
 """Sampson's 50 µm windows of a visit, which grading studies and windows.csv are made of."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sqlalchemy import select
 
+from aocore.image import RetinalImage, resample
 from aocore.quality.lape import window_lape
 from aocore.registration import centre_of
 from aocore.restoration.measures import measure
@@ -29,9 +30,27 @@ _TEXT = [c.name for c in ProtocolWindow.__table__.columns if c.type.python_type 
 _THREADS = 3
 
 
-def in_threads(function: Callable[[int], Any], image_ids: Iterable[int]) -> Iterable[Any]:
+@dataclass(frozen=True, eq=False)
+class DecodedImage:
+    """The pixels that a tile's preview, LAPE, contrast and sharpness are taken from."""
+
+    original: RetinalImage
+    restored_sensor: np.ndarray
+
+    @classmethod
+    def load(cls, actor: Actor, image_id: int) -> Self:
+        original = load_original(actor, image_id)
+        # Restoration is stored at the sensor's pitch, so this saves enlarging and reducing it.
+        at_sensor = replace(original, pixels=original.sensor, covered=original.sensor_covered)
+        restored = load_restored(actor, image_id, at_sensor)
+        return cls(original, resample(restored, original.sensor.shape))
+
+
+def in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterable[Result]:
     in_parallel = Parallel(_THREADS, prefer="threads", return_as="generator")
-    return in_parallel(delayed(function)(image_id) for image_id in image_ids)
+    return in_parallel(delayed(function)(item) for item in items)
 
 
 def window_centres_of(windows: pd.DataFrame) -> np.ndarray:
@@ -47,12 +66,17 @@ def stored_windows(call: Call, visit_id: int) -> pd.DataFrame:
 
 
 def window_rows(
-    actor: Actor, state: VisitState, known: pd.DataFrame, read_pixels: bool
+    actor: Actor,
+    state: VisitState,
+    known: pd.DataFrame,
+    read_pixels: bool,
+    decoded: Mapping[int, DecodedImage],
 ) -> list[dict[str, Any]]:
     """Measure a visit's windows, and return them as rows to store.
 
     LAPE, contrast and sharpness need the pixels, which are slow to load. They are kept from the
     `known` windows that have not moved, and for the others left empty unless `read_pixels`.
+    Images that are already `decoded` are not read again.
     """
     model = visit_model(actor, state.visit.id)
 
@@ -80,7 +104,12 @@ def window_rows(
     windows = windows.astype(dict.fromkeys(BOX, float)).merge(known, on=BOX, how="left")
     if read_pixels:
         groups = {int(n): group for n, group in lacking_pixel_measures(windows).groupby("image_id")}
-        for measured in in_threads(lambda n: _measure_pixels(actor, n, groups[n]), groups):
+
+        def measure_group(image_id: int) -> pd.DataFrame:
+            pixels = decoded.get(image_id) or DecodedImage.load(actor, image_id)
+            return _measure_pixels(pixels, groups[image_id])
+
+        for measured in in_threads(measure_group, groups):
             windows.loc[measured.index, _FROM_PIXELS] = measured
     windows = windows.assign(visit_id=state.visit.id, cones_edited=windows["cones_edited"].eq(True))
     cells = windows.astype(object)
@@ -102,11 +131,10 @@ def crop_labels(image: Image) -> dict[str, object]:
     return locus_labels(locus) if locus else {"eccentricity_deg": np.hypot(*image.fixation_deg)}
 
 
-def _measure_pixels(actor: Actor, image_id: int, windows: pd.DataFrame) -> pd.DataFrame:
-    image, centres_xy = load_original(actor, image_id), window_centres_of(windows)
+def _measure_pixels(pixels: DecodedImage, windows: pd.DataFrame) -> pd.DataFrame:
+    image, centres_xy = pixels.original, window_centres_of(windows)
     before = measure(image, image.sensor, centres_xy)
-    restored = replace(image, pixels=load_restored(actor, image_id, image))
-    after = measure(image, restored.sensor, centres_xy)
+    after = measure(image, pixels.restored_sensor, centres_xy)
     values = (
         window_lape(image, centres_xy),
         before.window_contrast,

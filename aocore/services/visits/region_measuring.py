@@ -14,7 +14,7 @@ from aocore.registration import centre_of
 from aocore.services.auth.access import Actor
 from aocore.services.visits.edited_images import edited_image
 from aocore.services.visits.eyes import Eye, PlacedRegion
-from aocore.services.visits.protocol_windows import crop_labels
+from aocore.services.visits.protocol_windows import crop_labels, in_threads
 from aocore.services.visits.visit_state import VisitState
 from aocore.store.region_tables import RegionMeasurement, VisitMap
 from aocore.store.tables import ImageKind
@@ -47,8 +47,10 @@ def measure_visit(actor: Actor, eye: Eye, visit_id: int) -> tuple[VisitMap, list
             name.value: PlacedRegion(name.value, RegionKind.OUTLINE, shape)
             for name, shape in proposal.outlines.items()
         }
-        for region in (regions | {each.name: each for each in eye.regions_in(visit_id)}).values():
-            row = _measure_region(region, state, retina, image_of)
+        regions |= {each.name: each for each in eye.regions_in(visit_id)}
+        measure = partial(_measure_region, state=state, retina=retina, image_of=image_of)
+        measured = list(in_threads(measure, regions.values()))
+        for region, row in zip(regions.values(), measured, strict=True):
             if region.kind is RegionKind.OUTLINE:
                 row = row or {"status": WindowStatus.NOT_IMAGED.value}
                 row |= _outline_columns(region, state, retina, proposal.judged)

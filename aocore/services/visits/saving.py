@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.jobs.job_queue import enqueue_each, job_function
 from aocore.services.visits.eyes import visits_of_eye
-from aocore.services.visits.protocol_windows import stored_windows, window_rows
+from aocore.services.visits.protocol_windows import DecodedImage, stored_windows, window_rows
 from aocore.services.visits.visit_state import VisitState, visit_state, write_state
 from aocore.store.region_tables import RegionMeasurement, RegionRate, TileMatch, VisitMap
 from aocore.store.sign_off_tables import is_signed_off, require_open
@@ -30,12 +30,14 @@ def revise_visit(
     has_new_images: bool = False,
     moves_regions: bool = False,
     files: Collection[bytes] = (),
+    decoded: Mapping[int, DecodedImage] | None = None,
 ) -> None:
     """Save a change together with the windows that follow from it, and queue the regions' update.
 
     A person's change has an `audit` text, and is refused if the visit is signed off; a job's is
     then dropped. Measuring takes too long for a transaction, so if the visit changed meanwhile it
     starts again. With `moves_regions`, the eye's other visits are measured again too.
+    `change` may fill `files`, to be stored, and `decoded`, to save reading those images again.
     """
     while True:
         before = visit_state(actor, visit_id)
@@ -43,7 +45,8 @@ def revise_visit(
             return
         after = change(before)
         known = stored_windows(actor, visit_id)
-        rows = window_rows(actor, after, known[:0] if has_new_images else known, not audit)
+        known = known[:0] if has_new_images else known
+        rows = window_rows(actor, after, known, not audit, decoded or {})
         with actor.store.write() as db:
             if audit:
                 require_open(db, visit_id)
