@@ -12,7 +12,7 @@ from aocore.errors import InputError
 app = typer.Typer()
 
 
-class Eye(StrEnum):
+class EyeOption(StrEnum):
     OD = "OD"
     OS = "OS"
 
@@ -43,7 +43,7 @@ def import_(
         str | None, typer.Option(metavar="ID", help="For files without an rtx1 name.")
     ] = None,
     eye: Annotated[
-        Eye | None, typer.Option(case_sensitive=False, help="For files without an rtx1 name.")
+        EyeOption | None, typer.Option(case_sensitive=False, help="For files without an rtx1 name.")
     ] = None,
     date: Annotated[
         datetime | None,

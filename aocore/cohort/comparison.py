@@ -53,7 +53,7 @@ class RandomParts:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class GroupComparison:
     """Every table here has the columns estimate, se, ci_low, ci_high (95%), p and df."""
 
     design: Design
@@ -118,7 +118,7 @@ class Comparison:
         )
 
 
-def compare(table: pd.DataFrame, design: Design) -> Comparison:
+def compare(table: pd.DataFrame, design: Design) -> GroupComparison:
     """Fit `outcome ~ group * time + factors + (1 + time | subject) + (1 | subject:eye)` by REML.
 
     The table's rows must be complete. Raises `NoEstimateError` if they cannot support the model.
@@ -151,7 +151,7 @@ def compare(table: pd.DataFrame, design: Design) -> Comparison:
     unscale = np.diag(np.append(1, 1 / sds)) * leftover.std()
     unscale[0, 1:] = -means / sds * leftover.std()
     fit = replace(fit, coefficients=fit.coefficients + plain_coefficients / leftover.std())
-    return Comparison(
+    return GroupComparison(
         design,
         random_parts,
         _levels(table, design),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from aocore.cohort.comparison import Comparison, Design, compare
+from aocore.cohort.comparison import Design, GroupComparison, compare
 from aocore.cohort.cone_outcomes import SHARES, Measure, Place
 from aocore.cohort.factors import ModelFactor
 from aocore.cohort.terms import NoEstimateError, as_levels, leave_out, with_first_level
@@ -36,7 +36,7 @@ class GroupStudy:
     """A row for each visit: visit_id, subject, eye, group, years, value, and the shares."""
     left_out: pd.DataFrame
     """reason, rows (visits), and the subjects who then had none left."""
-    fit: Comparison | None = None
+    fit: GroupComparison | None = None
     refusal: str | None = None
 
     @property
@@ -101,7 +101,7 @@ def study_groups(values: pd.DataFrame, question: Question) -> GroupStudy:
         return replace(study, refusal=str(error))
 
 
-def explain_groups(study: GroupStudy, fit: Comparison) -> pd.DataFrame:
+def explain_groups(study: GroupStudy, fit: GroupComparison) -> pd.DataFrame:
     """Return the estimates that answer the question: `finding`, its figures, and a `sentence`."""
     measure, over_time = study.question.measure, study.question.over_time
     groups = fit.groups or [study.rows.group.iloc[0]]

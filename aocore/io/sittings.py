@@ -21,7 +21,7 @@ _RECENT_SHOTS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Sitting:
+class UnnamedSitting:
     """One eye of one unnamed patient. Only its folder's hash is kept, since that may be a name."""
 
     folder_key: str
@@ -29,18 +29,18 @@ class Sitting:
 
 def group_sittings(
     placed: Sequence[FilePlacement], every_file: Iterable[PurePath]
-) -> dict[PurePath, Sitting]:
+) -> dict[PurePath, UnnamedSitting]:
     """Return the sitting of each file that names no patient. Folders keep patients apart."""
     own_folders = _folders_of_one_shot(placed, every_file)
-    recent: dict[PurePath, list[tuple[dt.datetime, str, Sitting | None]]] = defaultdict(list)
-    without_time: dict[tuple[PurePath, str, dt.date], Sitting] = {}
+    recent: dict[PurePath, list[tuple[dt.datetime, str, UnnamedSitting | None]]] = defaultdict(list)
+    without_time: dict[tuple[PurePath, str, dt.date], UnnamedSitting] = {}
     sittings = {}
     for file in placed:
         folder, gap = patients_folder(file), SITTING_GAP
         if folder in own_folders:
             folder, gap = folder.parent, NEXT_SHOT_GAP
         if file.patient is None:
-            new = Sitting(folder_key(folder))
+            new = UnnamedSitting(folder_key(folder))
             if file.shot is None:
                 sittings[file.name] = without_time.setdefault((folder, file.eye, file.day), new)
             else:

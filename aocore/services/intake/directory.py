@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from aocore.io.names import Patient
-from aocore.io.sittings import Sitting
+from aocore.io.sittings import UnnamedSitting
 from aocore.services.auth.access import Actor
 from aocore.services.intake.matching import subjects_known_to
 from aocore.services.intake.roster import Roster
@@ -24,7 +24,7 @@ class VisitKey(NamedTuple):
     subject: int | None
     eye: str
     day: dt.date
-    sitting: int | Sitting | None = None
+    sitting: int | UnnamedSitting | None = None
 
 
 class Directory:

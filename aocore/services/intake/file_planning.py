@@ -13,7 +13,7 @@ from sqlalchemy import func, select
 from aocore.geometry import describe_fixation
 from aocore.io.names import Patient, plain_spelling
 from aocore.io.placements import FilePlacement
-from aocore.io.sittings import NEXT_SHOT_GAP, Sitting
+from aocore.io.sittings import NEXT_SHOT_GAP, UnnamedSitting
 from aocore.io.sources import Source
 from aocore.kinds import ImageKind
 from aocore.services.auth.access import Actor
@@ -92,12 +92,16 @@ class FilePlanner:
     """Decides on sound images in the order they were taken, as the import will store them."""
 
     def __init__(
-        self, actor: Actor, directory: Directory, sittings: Mapping[PurePath, Sitting], move: bool
+        self,
+        actor: Actor,
+        directory: Directory,
+        sittings: Mapping[PurePath, UnnamedSitting],
+        move: bool,
     ) -> None:
         self.actor, self.directory, self.sittings, self.move = actor, directory, sittings, move
         self.first_with_hash: dict[str, PlannedImage] = {}
         self.first_of_shot: dict[Hashable, PlannedImage] = {}
-        self.continued: dict[Sitting, VisitKey] = {}
+        self.continued: dict[UnnamedSitting, VisitKey] = {}
         self.with_montage: set[VisitKey] = set()
         self.images_in = cache(self._load_images)
 

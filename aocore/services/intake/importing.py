@@ -15,7 +15,7 @@ from aocore.errors import InputError, StoreError
 from aocore.io.intake import ImageFile, read_image_file
 from aocore.io.placements import Details, FilePlacement, place_files
 from aocore.io.scales import GivenScale
-from aocore.io.sittings import Sitting, folder_key, patients_folder
+from aocore.io.sittings import UnnamedSitting, folder_key, patients_folder
 from aocore.io.sources import Source, sha256_of
 from aocore.kinds import ImageKind
 from aocore.services.analyse import analyses, images
@@ -237,7 +237,7 @@ class _Run:
             visit_id = self.visit_ids[key]
         elif key.subject:
             visit_id = subjects.ensure_visit(self.actor, key.subject, key.eye, key.day).id
-        elif isinstance(key.sitting, Sitting):
+        elif isinstance(key.sitting, UnnamedSitting):
             visit_id = subjects.add_visit(self.actor, None, key.eye, key.day).id
             with self.actor.store.write() as db:
                 db.get_one(Visit, visit_id).folder_key = key.sitting.folder_key

@@ -31,7 +31,7 @@ class SheetError(InputError):
 
 
 @dataclass(frozen=True)
-class Outline:
+class SheetOutline:
     """A sheet's headings with their meanings, its tabs, and the explanations behind those."""
 
     meanings: dict[str, str]
@@ -41,7 +41,7 @@ class Outline:
 
 
 @runs(Permission.IMPORT)
-def outline_of(actor: Actor, request: ImportRequest, title: str) -> Outline:
+def outline_of(actor: Actor, request: ImportRequest, title: str) -> SheetOutline:
     """Work out what each heading of one of the request's sheets would be read as."""
     said = request.explained.get(title, Explanations())
     built_in, tabs = read_headings(request.sheets[title], KNOWN_COLUMNS[title], said)
@@ -62,7 +62,7 @@ def outline_of(actor: Actor, request: ImportRequest, title: str) -> Outline:
         heading: columns.get(heading) or meaning or meaning_if_unknown(title, heading)
         for heading, meaning in built_in.items()
     }
-    return Outline(meanings, tabs, replace(said, columns=columns), remembered)
+    return SheetOutline(meanings, tabs, replace(said, columns=columns), remembered)
 
 
 def read_explained[T](

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from aocore.cohort import cone_outcomes
-from aocore.cohort.comparison import Comparison
+from aocore.cohort.comparison import GroupComparison
 from aocore.cohort.cone_outcomes import FOLLOWED_LESION_AREA, LESION_AREA, PLACE_MEASURES, SHARES
 from aocore.cohort.factors import PATIENT_FACTORS, ModelFactor
 from aocore.cohort.group_study import GroupStudy, Question, explain_groups, study_groups
@@ -105,7 +105,7 @@ def _show_figure(cohort: ChosenCohort, study: GroupStudy, pool_visits: bool) -> 
 
 
 def _show_findings(
-    cohort: ChosenCohort, study: GroupStudy, fit: Comparison, pool_visits: bool
+    cohort: ChosenCohort, study: GroupStudy, fit: GroupComparison, pool_visits: bool
 ) -> None:
     question, findings = study.question, explain_groups(study, fit)
     lines = (
