@@ -7,7 +7,7 @@ from aocore.services.patients.search import find_subjects
 from aocore.services.patients.worklist import worklist
 from aocore.ui.common.confirmation import show_done
 from aocore.ui.common.session import current_actor
-from aocore.ui.common.widgets import job_progress, subject_labels
+from aocore.ui.common.widgets import job_progress, rerun_when, subject_labels
 from aocore.ui.patients.first_steps import first_steps
 from aocore.ui.patients.patient_list import patient_list
 
@@ -16,8 +16,13 @@ st.title("Patients")
 show_done()
 is_busy = job_progress(actor).busy
 rows = worklist(actor)
+if is_busy:
+    visits = rows.visits.sum()
+    rerun_when(lambda: worklist(actor).visits.sum() != visits, every_s=3)
 if rows.empty:
-    if not is_busy:
+    if is_busy:
+        st.info("The first patient is on the way.")
+    else:
         first_steps(actor)
     st.stop()
 

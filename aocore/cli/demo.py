@@ -12,12 +12,16 @@ app = typer.Typer()
 def demo(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
     browser: Annotated[bool, typer.Option(help="Open a browser, if run from a terminal.")] = True,
+    child: Annotated[bool, typer.Option(hidden=True)] = False,  # For the dashboard's own button.
 ) -> None:
     """Serve the dashboard on a separate store, which fills with simulated patients."""
     from aocore.services.auth.access import local_actor
     from aocore.services.demo import demo_folder, start_demo
+    from aocore.services.jobs.workers import exit_with_parent
     from aocore.ui.server import launch
 
+    if child:
+        exit_with_parent()
     actor = local_actor(demo_folder())
     start_demo(actor)
     actor.store.close()

@@ -180,10 +180,7 @@ class _Pool:
 def _work_on_batches(store: Store) -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # Pages and live shots come first.
-    # On Windows, a thread that waits on the standard input itself stops libraries from loading.
-    pipe = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=_exit_with_parent, args=(pipe,), daemon=True).start()
+    exit_with_parent()
     worked_at = time.monotonic()
     with suppress(KeyboardInterrupt, StoreError), _worker_name(store) as name:
         while time.monotonic() - worked_at < _WORKER_IDLE_S:
@@ -193,9 +190,17 @@ def _work_on_batches(store: Store) -> None:
                 time.sleep(_POLL_S)
 
 
-def _exit_with_parent(pipe: int) -> None:
-    os.read(pipe, 1)  # Returns when the parent's end of the pipe closes.
-    os._exit(0)
+def exit_with_parent() -> None:
+    """End this process when the one that holds its standard input ends, even by a kill."""
+    # On Windows, a thread that waits on the standard input itself stops libraries from loading.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def wait() -> None:
+        os.read(pipe, 1)  # Returns when the parent's end of the pipe closes.
+        os._exit(0)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager

@@ -75,6 +75,17 @@ def job_progress(
     return progress
 
 
+def rerun_when(is_ready: Callable[[], object], every_s: float = 1) -> None:
+    """Rerun the page as soon as a result is there, while other work still runs."""
+
+    @st.fragment(run_every=every_s)
+    def watch() -> None:
+        if is_ready():
+            st.rerun()
+
+    watch()
+
+
 def choose_id(label: str, labels: dict[int, str], name: str, **options: Any) -> int:
     """Choose a record. The choice is kept in the address as `?name=id`, and across pages.
 

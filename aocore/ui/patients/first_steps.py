@@ -1,11 +1,10 @@
 """What an empty store offers in place of its list of patients."""
 
-import atexit
 import socket
 import subprocess
 import sys
+import threading
 import time
-from functools import cache
 from urllib.parse import urlsplit
 
 import streamlit as st
@@ -40,30 +39,51 @@ def first_steps(actor: Actor) -> None:
         link_to("analyse", "Analyse an image")
 
 
+class _DemoServer:
+    """`aocore demo`, run beside this server and for no longer."""
+
+    def __init__(self) -> None:
+        self.port = 0
+        self._process: subprocess.Popen[bytes] | None = None
+        self._starting = threading.Lock()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    @property
+    def is_serving(self) -> bool:
+        with socket.socket() as probe:
+            return self.is_alive and probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def start(self) -> None:
+        """Start it unless it runs, and wait until it answers."""
+        with self._starting:
+            if not self.is_alive:
+                with socket.create_server(("127.0.0.1", 0)) as free:
+                    self.port = free.getsockname()[1]
+                options = [f"--port={self.port}", "--no-browser", "--child"]
+                command = [sys.executable, "-m", "aocore", "demo", *options]
+                self._process = subprocess.Popen(command, stdin=subprocess.PIPE)
+        deadline = time.monotonic() + _DEMO_PATIENCE_S
+        while not self.is_serving:
+            if not self.is_alive or time.monotonic() > deadline:
+                raise AocoreError("The demo did not start. Run `aocore demo` to see why.")
+            time.sleep(0.2)
+
+
+_DEMO = _DemoServer()
+
+
 def _offer_demo(actor: Actor) -> None:
     # The demo listens on the server's own computer, where a browser elsewhere cannot reach it.
     is_here = urlsplit(st.context.url or "").hostname in ("localhost", "127.0.0.1", "::1")
     if not (is_here and actor.can(Permission.CONFIGURE)):
         st.markdown("Run `aocore demo` on your own computer.")
+    elif _DEMO.is_serving:
+        st.link_button("Open the demo", f"http://localhost:{_DEMO.port}", type="primary")
+        st.caption("Later, run `aocore demo`.")
     elif st.button("Start the demo"):
         with st.spinner("Starting the demo"):
-            port = _serve_demo()
-        st.link_button("Open the demo", f"http://localhost:{port}", type="primary")
-
-
-@cache
-def _serve_demo() -> int:
-    """Run `aocore demo` for as long as this server runs, and return its port."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "aocore", "demo", f"--port={port}", "--no-browser"]
-    process = subprocess.Popen(command)
-    atexit.register(process.terminate)
-    deadline = time.monotonic() + _DEMO_PATIENCE_S
-    while process.poll() is None and time.monotonic() < deadline:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return port
-        time.sleep(0.2)
-    process.terminate()
-    raise AocoreError("The demo did not start. Run `aocore demo` in a terminal to see why.")
+            _DEMO.start()
+        st.rerun()
