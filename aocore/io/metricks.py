@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from aocore.errors import InputError
-from aocore.geometry import Scale, ScaleSource
+from aocore.geometry import Scale, ScaleSource, window_grid, window_sums
 from aocore.io.images import tiff_bytes
 from aocore.io.names import parse_shot_name, public_stem
 from aocore.io.sources import Source
@@ -106,15 +106,19 @@ def _identifies(identifier: str, stem: str) -> bool:
     return re.search(before + re.escape(identifier) + after, text) is not None
 
 
-def measurable_crops(windows: pd.DataFrame, window_px: int) -> list[tuple[int, int, int, int]]:
-    """Return boxes (left, top, width, height) that have a density throughout, largest first.
+def measurable_crops(measured: np.ndarray, window_px: int) -> list[tuple[int, int, int, int]]:
+    """Return boxes (left, top, width, height) of `measured` pixels only, largest first.
 
     Metricks divides by the whole area of its image, so any other part would lower its density.
     The boxes do not overlap.
     """
-    grid = windows.pivot(index="y_px", columns="x_px", values="cone_count")
+    centres_xy = window_grid(measured.shape, window_px)
+    windows = pd.DataFrame(centres_xy, columns=["x_px", "y_px"])
+    # A window's own density is not enough: its edge may lie on retina that has none.
+    windows["is_whole"] = window_sums(measured, centres_xy, window_px) == window_px**2
+    grid = windows.pivot(index="y_px", columns="x_px", values="is_whole")
     tops, lefts = (np.rint(axis - (window_px - 1) / 2).astype(int) for axis in grid.axes)
-    free = grid.notna().to_numpy(copy=True)
+    free = grid.to_numpy(bool, copy=True)
     crops: list[tuple[int, int, int, int]] = []
     while free.any() and len(crops) < _MOST_CROPS:
         rows, columns = _largest_rectangle(free)

@@ -21,6 +21,8 @@ from aocore.io.quality_map import quality_png
 from aocore.io.result_folder import LIST_FILE
 from aocore.io.spreadsheets import csv_bytes
 from aocore.kinds import ImageKind
+from aocore.quality.areas import status_map
+from aocore.quality.status import WindowStatus
 from aocore.quality.verdict import Verdict
 
 SUMMARY_FILE = "summary.csv"
@@ -175,11 +177,16 @@ def result_files(
     if regions is not None:
         files["regions.csv"] = csv_bytes(regions, decimals=6)
     crop_files: dict[str, bytes] = {}
-    if for_metricks and (crops := metricks.measurable_crops(windows, scale.window_px)):
+    if for_metricks and (crops := _measurable_crops(result.analysis)):
         cones_xy = result.cones[["x_px", "y_px"]].to_numpy()
         crop_files, places = metricks.crop_files(name, result.image.pixels, cones_xy, crops)
         files["metricks-crops.csv"] = csv_bytes(places)
     return {f"{name}/{file}": data for file, data in files.items()} | crop_files
+
+
+def _measurable_crops(analysis: Analysis) -> list[tuple[int, int, int, int]]:
+    measured = status_map(analysis.network_output) == WindowStatus.MEASURED.code
+    return metricks.measurable_crops(measured, analysis.scale.window_px)
 
 
 def known_um_per_px(scale: Scale) -> float | None:

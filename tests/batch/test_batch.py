@@ -239,6 +239,7 @@ def test_metricks_own_formula_gives_our_density_beside_an_unmeasurable_part(tmp_
     out = tmp_path / "out"
     analyze(save(tmp_path / "a.png", spoilt), "--out", out, "--um-per-px", 0.7726, "--metricks")
     crops = pd.read_csv(out / "a" / "metricks-crops.csv")
+    assert ((crops.x_px >= 130) | (crops.y_px >= 90)).all()
     assert 0.4 < (crops.width_px * crops.height_px).sum() / spoilt.size < 0.85
     for name in crops.name:
         area_mm2 = np.prod(read_shape(out / "metricks" / f"{name}.tif")) * 0.7726e-3**2

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
@@ -60,14 +59,13 @@ def test_an_identifier_is_not_found_inside_a_time_a_position_or_a_number(identif
 
 
 @given(arrays(bool, 8 * 9))
-def test_crops_are_apart_and_hold_only_measured_windows(is_measured):
+def test_crops_are_apart_and_hold_only_measured_pixels(is_measured):
     x, y = window_grid((90, 97), 20).T
-    windows = pd.DataFrame({"x_px": x, "y_px": y, "cone_count": np.where(is_measured, 9, np.nan)})
     measured, cropped = np.zeros((2, 90, 97), int)
     for left, top in np.column_stack([x, y])[is_measured].astype(int) - 9:
         measured[top : top + 20, left : left + 20] = 1
-    for left, top, width, height in metricks.measurable_crops(windows, 20):
+    for left, top, width, height in metricks.measurable_crops(measured > 0, 20):
         cropped[top : top + height, left : left + width] += 1
     assert (cropped <= measured).all()
     assert cropped.any() == is_measured.any()
-    assert cropped.all() == is_measured.all()
+    assert cropped.all() == measured.all()
