@@ -98,7 +98,7 @@ def what_differs(files: Iterable[Path | ImageFile]) -> str | None:
 def _are_in_patients_folders(files: list[Path]) -> bool:
     """Say whether shots that name nobody change folder after a pause, as for the next patient."""
     placed, _ = place_files(files, None, Details())
-    sittings = group_sittings(placed, files)
+    sittings = group_sittings(placed)
     return any(
         sittings[first.name].folder_key != sittings[second.name].folder_key
         and second.taken_at - first.taken_at > NEXT_SHOT_GAP

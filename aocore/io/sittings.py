@@ -1,23 +1,29 @@
-"""Telling apart the patients of files that name nobody, by their folders and times."""
+"""Telling patients apart by folders and times, where files name nobody or give a bare name."""
 
 import datetime as dt
 import hashlib
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePath
 
-from aocore.io.images import VIDEO_SUFFIXES
-from aocore.io.placements import FilePlacement
+from aocore.io.placements import EYES, FilePlacement
 
 # Shots of one eye follow within a few minutes; seating the next patient takes longer.
 SITTING_GAP = dt.timedelta(minutes=15)
 # Shots this close are one patient's, even where their folders or IDs leave a doubt.
 NEXT_SHOT_GAP = dt.timedelta(minutes=5)
+# With one name and folder, a pause this long may still be one patient's, waiting for eye drops.
+SAME_NAME_GAP = dt.timedelta(hours=1)
 # Shots come in the order taken, so only the last few can be the one before.
 _RECENT_SHOTS = 8
+_NUMBERED_SHOT = re.compile(r"(acq[a-z]*|shot|image|img|scan|tile|capture)[\W_]*\d+", re.IGNORECASE)
+_TIME_OR_POSITION = re.compile(r"\d{8}[\W_T]?\d{6}|X-?\d[\d.]*[NT]?_Y-?\d")
+_SMALL_NUMBER = re.compile(r"\d\d?")
+_EYE_WORDS = {word.casefold() for word in EYES}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +33,9 @@ class UnnamedSitting:
     folder_key: str
 
 
-def group_sittings(
-    placed: Sequence[FilePlacement], every_file: Iterable[PurePath]
-) -> dict[PurePath, UnnamedSitting]:
+def group_sittings(placed: Sequence[FilePlacement]) -> dict[PurePath, UnnamedSitting]:
     """Return the sitting of each file that names no patient. Folders keep patients apart."""
-    own_folders = _folders_of_one_shot(placed, every_file)
+    own_folders = _folders_of_one_shot(placed)
     recent: dict[PurePath, list[tuple[dt.datetime, str, UnnamedSitting | None]]] = defaultdict(list)
     without_time: dict[tuple[PurePath, str, dt.date], UnnamedSitting] = {}
     sittings = {}
@@ -70,11 +74,41 @@ def sitting_to_join[AnySitting](
     return None
 
 
+def split_namesakes(shots: Sequence[FilePlacement]) -> list[list[FilePlacement]]:
+    """Split one day's shots of one bare name, in the order taken, where another patient may begin.
+
+    Anonymised archives give everyone the same name, so a new folder or a long pause outweighs it.
+    """
+    runs: list[list[FilePlacement]] = []
+    for shot in shots:
+        run = runs[-1] if runs else []
+        is_same_folder = _folder_above_eye(shot) in map(_folder_above_eye, reversed(run))
+        longest_gap = SAME_NAME_GAP if is_same_folder else NEXT_SHOT_GAP
+        if run and shot.taken_at - run[-1].taken_at <= longest_gap:
+            run.append(shot)
+        else:
+            runs.append([shot])
+    return runs
+
+
 def patients_folder(file: FilePlacement) -> PurePath:
     """Return a file's folder, or the one above if the folder is named after the shot's time."""
     folder = file.name.parent
     digits = "".join(filter(str.isdigit, folder.name))
     return folder.parent if file.shot and f"{file.shot.taken_at:%H%M%S}" in digits else folder
+
+
+def has_folder_named_as_shot(file: FilePlacement, top_depth: int = 1) -> bool:
+    """Say whether a file's folder is named as shots are: `acq_03`, `X2.0T_Y0.0` or `P01/3`.
+
+    At the top level, a bare number is as likely a patient's.
+    """
+    folder = file.name.parent
+    if patients_folder(file) != folder:
+        return False
+    if _SMALL_NUMBER.fullmatch(folder.name):
+        return len(folder.parts) > top_depth
+    return bool(_NUMBERED_SHOT.fullmatch(folder.name) or _TIME_OR_POSITION.search(folder.name))
 
 
 def folder_key(folder: PurePath) -> str:
@@ -87,18 +121,19 @@ def shared_depth(names: Iterable[PurePath]) -> int:
     return len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
 
 
-def _folders_of_one_shot(
-    placed: Sequence[FilePlacement], every_file: Iterable[PurePath]
-) -> set[PurePath]:
-    """Return the folders that hold one shot, and have its video too or lie below the top level."""
+def _folders_of_one_shot(placed: Sequence[FilePlacement]) -> set[PurePath]:
+    """Return the folders that hold one shot, and are named as shots are."""
     times = defaultdict(set)
-    for file in placed:
-        if file.shot and patients_folder(file) == file.name.parent:
-            times[file.name.parent].add(file.taken_at)
     top_depth = shared_depth(file.name for file in placed) + 1
-    with_video = {name.parent for name in every_file if name.suffix.lower() in VIDEO_SUFFIXES}
-    return {
-        folder
-        for folder, its_times in times.items()
-        if len(its_times) == 1 and (folder in with_video or len(folder.parts) > top_depth)
-    }
+    for file in placed:
+        if file.shot and has_folder_named_as_shot(file, top_depth):
+            times[file.name.parent].add(file.taken_at)
+    return {folder for folder, its_times in times.items() if len(its_times) == 1}
+
+
+def _folder_above_eye(file: FilePlacement) -> PurePath:
+    folder = patients_folder(file)
+    if has_folder_named_as_shot(file):
+        folder = folder.parent
+    first_word = re.split(r"[\W_]", folder.name.casefold())[0]
+    return folder.parent if first_word in _EYE_WORDS else folder

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from aocore.io.images import tiff_bytes
+from aocore.io.intake import read_image_file
 from aocore.io.names import Patient
+from aocore.io.scales import GivenScale
 from aocore.io.sittings import sitting_to_join
 from aocore.io.sources import sha256_of
 from aocore.services.intake.import_account import Outcome
@@ -115,6 +117,41 @@ def test_a_folder_for_each_shot_does_not_split_a_sitting(actor):
     assert images_by_visit(actor) == [2, 2]
 
 
+@pytest.mark.parametrize("above", ["", "site/"])
+def test_patients_folders_of_one_shot_stay_apart_however_close_in_time(actor, above):
+    names = [f"{above}P0{n}/{shot(time=at(2 * n))}" for n in (1, 2)]
+    videos = [(name.replace(".png", ".mpg"), b"video") for name in names]
+    account = imported(actor, request(*names, *videos, f"other/{shot(time=at(50))}"))
+    assert images_by_visit(actor) == [1, 1, 1]
+    assert ["within minutes" in line.remark for line in account.visits] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("shots", "named"),
+    [
+        ([("P01", "OD", "0900"), ("P02", "OD", "0912")], 1),
+        ([("P01", "OD", "0900"), ("P02", "OS", "0912")], 1),
+        ([("all", "OD", "0900"), ("all", "OD", "1400")], 1),
+        ([("P01/OD", "OD", "0900"), ("P01/OS", "OS", "0940")], 2),
+        ([("cones", "OD", "0900"), ("vessels", "OD", "0902"), ("cones", "OD", "0912")], 3),
+    ],
+)
+def test_a_bare_name_joins_only_shots_that_folder_or_time_joins_too(actor, shots, named):
+    names = [f"{folder}/{shot('ANON_Anon', eye, f'20240131{t}00')}" for folder, eye, t in shots]
+    account = imported(actor, request(*names))
+    visits = list_visits(actor)
+    assert visits.images[visits.code == "S0001"].sum() == named
+    assert sum("one person's" in line.remark for line in account.files) == len(shots) - named
+    assert set(outcomes(imported(actor, request(*names, move=True)))) == {Outcome.KNOWN}
+
+
+def test_a_namesake_in_a_later_import_does_not_join_the_stored_one(actor):
+    imported(actor, request(shot("ANON_Anon", time="20240131140000")))
+    imported(actor, request(shot("ANON_Anon", time="20240131090000"), first_seed=1))
+    imported(actor, request(shot("ANON_Anon", time="20240131141000"), first_seed=2))
+    assert (list_subjects(actor), images_by_visit(actor)) == ({1: "S0001"}, [2, 1])
+
+
 def test_a_later_import_adds_to_a_sitting_from_the_same_folder_only(actor):
     first = (f"P01/{shot(time=at(0))}", noise(0))
     imported(actor, request(first))
@@ -125,10 +162,12 @@ def test_a_later_import_adds_to_a_sitting_from_the_same_folder_only(actor):
 
 
 def test_folders_keep_nameless_patients_apart_at_the_camera_too(actor):
-    for seed, (folder, minute) in enumerate([("P01", 0), ("P01", 10), ("P02", 22)]):
+    shots = [("P01", 0), ("P01", 10), ("P02", 13), ("P03/1", 16), ("P03/2", 18), ("P04/1", 21)]
+    for seed, (folder, minute) in enumerate(shots):
         name = PurePath(folder, shot(time=at(minute)))
-        import_file(actor, noise(seed, (1500, 1500)), name, queue=False)
-    assert images_by_visit(actor) == [2, 1]
+        file = read_image_file(noise(seed), name.name, GivenScale(0.7726))
+        import_file(actor, file, name, queue=False)
+    assert images_by_visit(actor) == [2, 1, 2, 1]
 
 
 def messy_archive(rng, first_person):

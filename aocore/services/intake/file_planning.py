@@ -13,7 +13,14 @@ from sqlalchemy import func, select
 from aocore.geometry import describe_fixation
 from aocore.io.names import Patient, plain_spelling
 from aocore.io.placements import FilePlacement
-from aocore.io.sittings import NEXT_SHOT_GAP, UnnamedSitting
+from aocore.io.sittings import (
+    NEXT_SHOT_GAP,
+    SAME_NAME_GAP,
+    UnnamedSitting,
+    folder_key,
+    patients_folder,
+    split_namesakes,
+)
 from aocore.io.sources import Source
 from aocore.kinds import ImageKind
 from aocore.services.auth.access import Actor
@@ -25,6 +32,10 @@ from aocore.store.tables import Image
 
 ANOTHER_MONTAGE = "Its visit already has another ready-made montage."
 _SIGNED_OFF = "Its visit is signed off. Reopen that on the Visit page, and import again."
+_NAMESAKE = (
+    "Other shots of this day have its name, but another folder or time, and no ID or birth date "
+    "shows them to be one person's. It waits in a sitting for you to assign."
+)
 _NOT_ALLOWED = (
     "Someone else imported this patient. Adding to them would show you their study code, which "
     "needs the right to see who a subject is."
@@ -98,7 +109,8 @@ class FilePlanner:
         sittings: Mapping[PurePath, UnnamedSitting],
         move: bool,
     ) -> None:
-        self.actor, self.directory, self.sittings, self.move = actor, directory, sittings, move
+        self.actor, self.directory, self.move = actor, directory, move
+        self.sittings = dict(sittings)
         self.first_with_hash: dict[str, PlannedImage] = {}
         self.first_of_shot: dict[Hashable, PlannedImage] = {}
         self.continued: dict[UnnamedSitting, VisitKey] = {}
@@ -107,6 +119,7 @@ class FilePlanner:
 
     def plan(self, images: Sequence[PlannedImage]) -> None:
         self._mend_renamed_ids(images)
+        self._set_namesakes_aside(images)
         # Stored files that agree with the store go first, so that no copy of one can move it.
         for image in images:
             if image.stored and self._belongs_in(image, self._stored_visit(image)):
@@ -267,15 +280,43 @@ class FilePlanner:
                 continue
             for start in id_starts(patient.patient_id):
                 original = replace(place, patient=replace(patient, patient_id=start))
-                nearby = [*times.get(_person(original), ()), *self._stored_times(original)]
+                nearby = [
+                    *times.get(_person(original), ()),
+                    *self._stored_times(original, place.eye),
+                ]
                 if any(abs(time - place.taken_at) <= NEXT_SHOT_GAP for time in nearby):
                     image.place = original
                     image.remarks.append("The end of its ID is taken to be part of a new name.")
                     break
 
-    def _stored_times(self, place: FilePlacement) -> list[dt.datetime]:
+    def _set_namesakes_aside(self, images: Iterable[PlannedImage]) -> None:
+        """Leave a bare name to one run of a day's shots, and make sittings of the other runs."""
+        by_name: dict[Hashable, dict[FilePlacement, PlannedImage]] = defaultdict(dict)
+        for image in images:
+            place, patient = image.place, image.place.patient
+            if place.shot and patient and not (patient.patient_id or patient.birth_date):
+                by_name[patient.name_key, place.day][place] = image
+        for shots in by_name.values():
+            runs = split_namesakes(list(shots))
+            # Shots that are stored under the name already have the first claim to it.
+            stored = [time for eye in ("OD", "OS") for time in self._stored_times(runs[0][0], eye)]
+            named = min(runs, key=lambda run: _time_between(run, stored))
+            for run in runs:
+                if run is not named or _time_between(run, stored) > SAME_NAME_GAP:
+                    self._leave_unassigned([shots[place] for place in run])
+
+    def _leave_unassigned(self, run: Sequence[PlannedImage]) -> None:
+        key = folder_key(patients_folder(run[0].place))
+        sitting_of_eye = {image.place.eye: UnnamedSitting(key) for image in run}
+        for image in run:
+            image.place = replace(image.place, patient=None)
+            self.sittings[image.name] = sitting_of_eye[image.place.eye]
+            if not image.stored:
+                image.remarks.append(_NAMESAKE)
+
+    def _stored_times(self, place: FilePlacement, eye: str) -> list[dt.datetime]:
         subject = self.directory.roster.find(place.patient or Patient(), place.day)
-        rows = self.images_in(VisitKey(subject, place.eye, place.day))
+        rows = self.images_in(VisitKey(subject, eye, place.day))
         return [row.taken_at for row in rows if row.taken_at]
 
     def _stored_visit(self, image: PlannedImage) -> VisitKey:
@@ -296,6 +337,11 @@ def describe_subject(subject: int | None, directory: Directory) -> str:
 
 def describe_visit(visit: VisitKey, directory: Directory) -> str:
     return f"{describe_subject(visit.subject, directory)} · {visit.eye} · {visit.day}"
+
+
+def _time_between(run: Sequence[FilePlacement], times: Sequence[dt.datetime]) -> dt.timedelta:
+    gaps = (abs(shot.taken_at - time) for shot in run for time in times)
+    return min(gaps, default=dt.timedelta())
 
 
 def _shot_key(image: PlannedImage) -> Hashable:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import PurePath
 
 from aocore.io.folders import sort_files
@@ -17,7 +18,7 @@ from aocore.io.placements import (
     read_image_sheet,
 )
 from aocore.io.sheets import Explanations, Sheet
-from aocore.io.sittings import group_sittings, patients_folder
+from aocore.io.sittings import NEXT_SHOT_GAP, group_sittings, patients_folder
 from aocore.kinds import ImageKind
 from aocore.services.auth.access import Actor, Permission, runs
 from aocore.services.intake.directory import Directory, VisitKey
@@ -53,6 +54,10 @@ OnProgress = Callable[[float, str], None]
 # Decoding takes ten times as long as hashing, so a whole archive's is left to the import itself.
 MOST_IMAGES_DECODED = 300
 _MOST_HEADINGS_NAMED = 8
+_SPLIT_BY_FOLDER = (
+    "No patient is named. It follows another folder's shots within minutes: if both are one "
+    "patient's, assign them to one subject, or take the ID from the folder above."
+)
 
 
 @dataclass(repr=False)
@@ -72,7 +77,8 @@ class ImportPlan:
         for image in self.images:
             if image.visit and image.outcome not in (Outcome.COPY, Outcome.ELSEWHERE):
                 by_visit[image.visit].append(image)
-        visits = [self._visit_line(visit, images) for visit, images in by_visit.items()]
+        continued = _sittings_split_by_folder(by_visit)
+        visits = [self._visit_line(v, images, v in continued) for v, images in by_visit.items()]
         return ImportAccount(
             [self._file_line(file) for file in self.files],
             sorted(visits, key=lambda line: (len(line.subject), line.subject)),
@@ -86,11 +92,12 @@ class ImportPlan:
         visit = describe_visit(file.visit, self.directory) if file.visit else ""
         return FileLine(file.number, label, file.outcome, visit, " ".join(file.remarks))
 
-    def _visit_line(self, visit: VisitKey, images: list[PlannedImage]) -> VisitLine:
+    def _visit_line(self, visit: VisitKey, images: list[PlannedImage], is_split: bool) -> VisitLine:
         stored = self.directory.stored.get(visit)
         new = sum(image.outcome is Outcome.ADDED for image in images)
         from_sheet = self.match.values.get(visit, {}).get(Field("axial_length_mm"))
         stored_length_mm = stored.axial_length_mm if stored else None
+        places = [image.place for image in images]
         return VisitLine(
             subject=describe_subject(visit.subject, self.directory),
             eye=visit.eye,
@@ -98,7 +105,7 @@ class ImportPlan:
             new_images=new,
             stored_images=len(images) - new,
             axial_length_mm=float(from_sheet) if from_sheet else stored_length_mm,
-            remark=self._doubt(visit.subject, [image.place for image in images]),
+            remark=_SPLIT_BY_FOLDER if is_split else self._doubt(visit.subject, places),
             first_file=images[0].number,
             visit_id=stored.id if stored else None,
         )
@@ -164,7 +171,7 @@ def plan_import(
             is_incomplete = image.check.lacks_scale and image.place.shot is None
             image.end_as(Outcome.LEFT_OUT if is_incomplete else Outcome.FAILED, image.check.fault)
     sound = [image for image in images if not image.check.fault]
-    FilePlanner(actor, directory, group_sittings(placed, files), request.move).plan(sound)
+    FilePlanner(actor, directory, group_sittings(placed), request.move).plan(sound)
     plan = ImportPlan(list(files.values()), images, directory, sheets=sheets, notes=notes)
     if request.subject_sheet is not None:
         source = request.subject_sheet
@@ -203,6 +210,20 @@ def account_for_subject_sheet(plan: ImportPlan, replaced_values: int) -> None:
     plan.sheets[SUBJECT_SHEET] = _sheet_account(
         SUBJECT_SHEET, sheet.table, sheet.meanings, plan.match.unused_rows, notes
     )
+
+
+def _sittings_split_by_folder(by_visit: dict[VisitKey, list[PlannedImage]]) -> set[VisitKey]:
+    """Return the unassigned sittings that begin just after another of the same eye ends."""
+    sittings = [
+        (visit, images[0].place, images[-1].place)
+        for visit, images in by_visit.items()
+        if visit.subject is None and images[0].place.shot
+    ]
+    return {
+        visit
+        for (_, _, last), (visit, first, _) in pairwise(sittings)
+        if first.eye == last.eye and first.taken_at - last.taken_at <= NEXT_SHOT_GAP
+    }
 
 
 def _read_image_sheet(

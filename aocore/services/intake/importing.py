@@ -15,7 +15,7 @@ from aocore.errors import InputError, StoreError
 from aocore.io.intake import ImageFile, read_image_file
 from aocore.io.placements import Details, FilePlacement, place_files
 from aocore.io.scales import GivenScale
-from aocore.io.sittings import UnnamedSitting, folder_key, patients_folder
+from aocore.io.sittings import UnnamedSitting
 from aocore.io.sources import Source, sha256_of
 from aocore.kinds import ImageKind
 from aocore.services.analyse import analyses, images
@@ -31,7 +31,7 @@ from aocore.services.intake.import_plan import (
     plan_import,
 )
 from aocore.services.intake.import_request import ImportRequest
-from aocore.services.intake.matching import subject_for, visit_for
+from aocore.services.intake.matching import sitting_for, subject_for, visit_for
 from aocore.services.intake.sheet_matching import match_sheet
 from aocore.services.intake.sheet_memory import remember_explanations
 from aocore.services.intake.sheet_saving import (
@@ -81,13 +81,14 @@ def import_file(
     file = source if isinstance(source, ImageFile) else read_image_file(source, name.name)
     if file.is_montage:
         raise InputError("This is a montage, not one shot. Bring it in on the Import page.")
-    key = folder_key(patients_folder(place))
 
     def find_visit() -> int:
-        visit_id = visit_for(actor, place.patient, place.eye, place.taken_at, key)
+        if place.patient is None:
+            return sitting_for(actor, place)
+        visit_id = visit_for(actor, place.patient, place.eye, place.taken_at)
         with actor.store.read() as db:
             is_frozen = is_signed_off(db, visit_id)
-        return visit_for(actor, None, place.eye, place.taken_at, key) if is_frozen else visit_id
+        return sitting_for(actor, place) if is_frozen else visit_id
 
     return _store(actor, file.stored_data, _facts(file, place), find_visit, file.sha256, queue)
 

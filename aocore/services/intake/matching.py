@@ -3,10 +3,17 @@
 import datetime as dt
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from aocore.io.names import Patient
-from aocore.io.sittings import NEXT_SHOT_GAP, sitting_to_join
+from aocore.io.placements import FilePlacement
+from aocore.io.sittings import (
+    NEXT_SHOT_GAP,
+    SITTING_GAP,
+    folder_key,
+    has_folder_named_as_shot,
+    patients_folder,
+    sitting_to_join,
+)
 from aocore.services.auth.access import Actor, Call, Permission, reads, runs
 from aocore.services.intake.roster import Roster
 from aocore.services.patients import subjects
@@ -30,22 +37,33 @@ def subject_for(actor: Actor, patient: Patient, day: dt.date) -> int:
 
 
 @runs(Permission.IMPORT)
-def visit_for(
-    actor: Actor,
-    patient: Patient | None,
-    eye: str,
-    taken_at: dt.datetime,
-    folder_key: str | None = None,
-) -> int:
-    """Return a shot's visit, made if need be. Call it in the write that adds the shot.
-
-    Without a patient that is an unassigned sitting, and `folder_key` says where the shot lay.
-    """
+def visit_for(actor: Actor, patient: Patient, eye: str, taken_at: dt.datetime) -> int:
+    """Return a patient's visit, made if need be. Call it in the write that adds the shot."""
     day = taken_at.date()
-    with actor.store.write() as db:
-        if patient is None:
-            return _sitting_for(actor, db, eye, taken_at, folder_key)
+    with actor.store.write():
         return subjects.ensure_visit(actor, subject_for(actor, patient, day), eye, day).id
+
+
+@runs(Permission.IMPORT)
+def sitting_for(actor: Actor, place: FilePlacement) -> int:
+    """Return the unassigned sitting that a shot continues, or a new one."""
+    folder, gap = patients_folder(place), SITTING_GAP
+    if has_folder_named_as_shot(place):
+        folder, gap = folder.parent, NEXT_SHOT_GAP
+    key = folder_key(folder)
+    is_open = Visit.subject_id.is_(None) & Visit.id.not_in(select(SignOff.visit_id))
+    query = select(Image.taken_at, Visit, is_open).join(Visit).where(Visit.date == place.day)
+    with actor.store.write() as db:
+        shots = [
+            (time, visit.eye, visit if its_open and visit.folder_key == key else None)
+            for time, visit, its_open in db.execute(query.order_by(Image.id))
+            if time
+        ]
+        sitting = sitting_to_join(place.eye, place.taken_at, shots, gap)
+        if sitting is None:
+            sitting = subjects.add_visit(actor, None, place.eye, place.day)
+            sitting.folder_key = key
+        return sitting.id
 
 
 @reads(Permission.VIEW_IDENTITY)
@@ -64,25 +82,6 @@ def subjects_known_to(call: Call) -> set[int] | None:
         return None
     added = select(AuditEntry.about).filter_by(actor=call.name, action=subjects.ADDED_A_SUBJECT)
     return set(call.db.scalars(select(Subject.id).where(Subject.code.in_(added))))
-
-
-def _sitting_for(
-    actor: Actor, db: Session, eye: str, taken_at: dt.datetime, folder_key: str | None
-) -> int:
-    is_open = Visit.subject_id.is_(None) & Visit.id.not_in(select(SignOff.visit_id))
-    query = select(Image.taken_at, Visit, is_open).join(Visit).where(Visit.date == taken_at.date())
-    rows = db.execute(query.order_by(Image.id)).all()
-    shots = [
-        (time, visit.eye, visit if its_open else None) for time, visit, its_open in rows if time
-    ]
-    sitting = sitting_to_join(eye, taken_at, shots)
-    if sitting is None or sitting.folder_key != folder_key:
-        # One shot does not show whether its folder is a patient's or its own.
-        sitting = sitting_to_join(eye, taken_at, shots, NEXT_SHOT_GAP)
-    if sitting is None:
-        sitting = subjects.add_visit(actor, None, eye, taken_at.date())
-        sitting.folder_key = folder_key
-    return sitting.id
 
 
 def _identity(patient: Patient, subject_id: int | None = None) -> Identity:
