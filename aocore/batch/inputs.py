@@ -12,7 +12,13 @@ from aocore.io.metricks import METRICKS_FOLDER
 from aocore.io.names import ShotName, folder_patient, public_stem, shot_of
 from aocore.io.placements import Details, place_files
 from aocore.io.results import unique_names
-from aocore.io.sittings import NEXT_SHOT_GAP, group_sittings
+from aocore.io.sittings import (
+    NEXT_SHOT_GAP,
+    group_sittings,
+    has_bare_name,
+    patients_folder,
+    split_namesakes,
+)
 from aocore.io.sources import sha256_of
 
 
@@ -96,8 +102,12 @@ def what_differs(files: Iterable[Path | ImageFile]) -> str | None:
 
 
 def _are_in_patients_folders(files: list[Path]) -> bool:
-    """Say whether shots that name nobody change folder after a pause, as for the next patient."""
+    """Say whether shots that identify nobody change folder after a pause, as patients do."""
     placed, _ = place_files(files, None, Details())
+    runs = split_namesakes([file for file in placed if has_bare_name(file)])
+    for (*_, last), (first, *_) in pairwise(runs):
+        if last.day == first.day and patients_folder(last) != patients_folder(first):
+            return True
     sittings = group_sittings(placed)
     return any(
         sittings[first.name].folder_key != sittings[second.name].folder_key

@@ -34,11 +34,11 @@ def analyze(
     ],
     out: Out,
     um_per_px: Annotated[
-        float | None,
+        str | None,
         typer.Option(metavar="X", help="The scale. An rtx1 export or calibrated TIFF needs none."),
     ] = None,
     axial_length: Annotated[
-        float | None,
+        str | None,
         typer.Option(metavar="MM", help="One eye's; needed for cones per mm2 in an rtx1 export."),
     ] = None,
     regions: Annotated[
@@ -74,7 +74,7 @@ def analyze(
     from aocore.batch.inputs import find_inputs, read_option_file
     from aocore.cli._progress import progress_bar
     from aocore.io.metricks import read_scale_table
-    from aocore.io.scales import GivenScale
+    from aocore.io.scales import typed_scale
     from aocore.visit.protocol import Orientation
 
     shapes = []
@@ -84,7 +84,7 @@ def analyze(
         shapes = read_option_file("--regions", partial(read_regions, on_note=remark), regions)
     options = BatchOptions(
         AnalysisSettings(restore, grader),
-        GivenScale(um_per_px, axial_length),
+        typed_scale(um_per_px, axial_length),
         read_option_file("--scale-table", read_scale_table, scale_table) if scale_table else None,
         use_coords,
         metricks,

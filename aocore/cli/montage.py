@@ -28,11 +28,11 @@ def montage(
     ],
     out: Out,
     um_per_px: Annotated[
-        float | None,
+        str | None,
         typer.Option(metavar="X", help="The scale. An rtx1 export or calibrated TIFF needs none."),
     ] = None,
     axial_length: Annotated[
-        float | None, typer.Option(metavar="MM", help="Calibrates a montage of rtx1 exports.")
+        str | None, typer.Option(metavar="MM", help="Calibrates a montage of rtx1 exports.")
     ] = None,
     mirror_x: MirrorX = False,
     mirror_y: MirrorY = False,
@@ -43,13 +43,11 @@ def montage(
     from aocore.batch.inputs import find_inputs
     from aocore.batch.stitching import stitch_files
     from aocore.cli._progress import progress_bar
-    from aocore.io.scales import GivenScale
+    from aocore.io.scales import typed_scale
     from aocore.visit.protocol import Orientation
 
-    given, orientation = (
-        GivenScale(um_per_px, axial_length),
-        Orientation(not mirror_x, not mirror_y),
-    )
+    given = typed_scale(um_per_px, axial_length)
+    orientation = Orientation(not mirror_x, not mirror_y)
     inputs = find_inputs(paths)
     with progress_bar() as show:
         tiles = stitch_files(inputs.images, out, given, orientation, neutral_names, show)

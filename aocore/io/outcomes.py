@@ -86,7 +86,11 @@ def read_grades(source: Source, explained: Explanations) -> Rows:
     notes = list(sheet.notes)
     if ungraded := grades.category.isna().sum():
         notes.append(f"Left out {counted(ungraded, 'row')}: category is empty.")
-    return Rows(grades.dropna(), notes)
+    grades = grades.dropna()
+    windows = grades[grades.columns.intersection(["subject", "window"])]
+    if single := (~windows.duplicated(keep=False)).sum():
+        notes.append(f"Left out {counted(single, 'row')}: nobody else graded that window.")
+    return Rows(grades, notes)
 
 
 def _read_columns(source: Source, columns: list[str], explained: Explanations) -> Sheet:
@@ -119,8 +123,7 @@ def _eyes(table: Sheet, name: str) -> pd.Series:
     """Read eyes so that "R" and "OD" are one. Other labels, such as "study", stay as they are."""
     labels = _labels(table, name)
     known = {spelling.casefold(): eye for spelling, eye in EYES.items()}
-    spellings = labels.str.normalize("NFKC").str.casefold().str.removesuffix(".")
-    return spellings.map(known).fillna(labels)
+    return _comparable(labels).map(known).fillna(labels)
 
 
 def _mostly_numbers(table: Sheet, name: str) -> bool:
@@ -130,6 +133,10 @@ def _mostly_numbers(table: Sheet, name: str) -> bool:
 
 
 def _labels(table: Sheet, name: str, *, required: bool = False) -> pd.Series:
-    """Read labels. Those that differ only in letter case take the first one's spelling."""
+    """Read labels. Those that differ only in case or a final dot take the first one's spelling."""
     labels = pd.Series(table.text(name, required=required), dtype="str")
-    return labels.groupby(labels.str.casefold()).transform("first")
+    return labels.groupby(_comparable(labels)).transform("first")
+
+
+def _comparable(labels: pd.Series) -> pd.Series:
+    return labels.str.normalize("NFKC").str.casefold().str.removesuffix(".")

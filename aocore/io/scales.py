@@ -5,6 +5,7 @@ from math import isclose
 
 from aocore.errors import InputError
 from aocore.geometry import RTX1_EXPORT_PX, RTX1_FIELD_DEG, UM_PER_PX_RANGE, Scale, ScaleSource
+from aocore.io.cells import typed_number
 from aocore.io.names import ShotName
 from aocore.optics.magnification import AXIAL_LENGTH_RANGE_MM, resolve_scale, um_per_deg
 
@@ -62,6 +63,14 @@ def camera_px_per_deg(
     sides_px = (RTX1_EXPORT_PX, RTX1_EXPORT_PX // 2) if is_stack else (RTX1_EXPORT_PX,)
     is_whole_field = shot is not None and shape[0] == shape[1] and shape[0] in sides_px
     return shape[0] / RTX1_FIELD_DEG if is_whole_field else None
+
+
+def typed_scale(um_per_px: str | None, axial_length_mm: str | None) -> GivenScale:
+    """Read a scale and an axial length that were typed with either decimal mark."""
+    return GivenScale(
+        typed_number(um_per_px or "", "The scale in µm per pixel", UM_PER_PX_RANGE),
+        typed_number(axial_length_mm or "", "The axial length in mm", AXIAL_LENGTH_RANGE_MM),
+    )
 
 
 def choose_scale(

@@ -74,6 +74,12 @@ def sitting_to_join[AnySitting](
     return None
 
 
+def has_bare_name(file: FilePlacement) -> bool:
+    """Say whether a file is a shot of a patient who has neither an ID nor a birth date."""
+    patient = file.patient
+    return bool(file.shot and patient and not (patient.patient_id or patient.birth_date))
+
+
 def split_namesakes(shots: Sequence[FilePlacement]) -> list[list[FilePlacement]]:
     """Split one day's shots of one bare name, in the order taken, where another patient may begin.
 

@@ -161,7 +161,7 @@ def test_every_file_is_accounted_for_and_names_can_be_neutral(tmp_path, pixels, 
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", refuse_locked)
-    result = analyze(folder, "--out", out, "--um-per-px", 0.7726, "--neutral-names")
+    result = analyze(folder, "--out", out, "--um-per-px", "0,7726", "--neutral-names")
     assert result.exit_code == 1
     assert "locked: it is a folder that cannot be opened" in result.output
     assert "1 file (.gif): it is not an image" in result.output
@@ -206,9 +206,10 @@ def test_an_axial_length_is_one_eyes(tmp_path, other, cause):
         analyze(tmp_path, "--out", tmp_path / "out", "--axial-length", 23)
 
 
-def test_folders_and_a_pause_tell_apart_patients_who_are_not_named(tmp_path):
+@pytest.mark.parametrize("name", ["", "_ANON_Anon"])
+def test_folders_and_a_pause_tell_apart_patients_who_are_not_identified(tmp_path, name):
     first, soon, later = (
-        tmp_path / folder / f"OD_2024013109{minute}00_X4.0T_Y0.0_Z30.0.png"
+        tmp_path / folder / f"OD_2024013109{minute}00_X4.0T_Y0.0_Z30.0{name}.png"
         for folder, minute in (("P01", 30), ("P01 retakes", 32), ("P02", 42))
     )
     assert what_differs([first, soon]) is None

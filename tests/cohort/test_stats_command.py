@@ -79,7 +79,8 @@ def test_a_bad_cell_is_named(stats, cohort, column, value):
 def test_agreement_prints_kappas(stats):
     pairs = [(2, 2)] * 20 + [(2, 3)] * 5 + [(3, 2)] * 10 + [(3, 3)] * 15
     rows = "".join(f"w{i},A,{a}\nw{i},B,{b}\n" for i, (a, b) in enumerate(pairs))
-    table, notes = stats("agreement", f"window,grader,category\n{rows}w99,a,\n")
+    table, notes = stats("agreement", f"window,grader,category\n{rows}w99,a,\nw99,B.,2\n")
+    assert "1 row: nobody else graded that window" in notes
     assert ",".join(table.columns[:6]) == "statistic,grader_a,grader_b,value,ci_low,ci_high"
     assert table.set_index("statistic").value["cohen_kappa"] == pytest.approx(0.4)
     assert "Left out 1 row:" in notes
