@@ -31,6 +31,7 @@ _SIGNATURES = {
     "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     "MPEG": (b"\0\0\1\xba", b"\0\0\1\xb3"),
 }
+_ENDINGS = {"PNG": b"IEND\xaeB`\x82", "JPEG": b"\xff\xd9"}
 # Opened directly, these read the header alone.
 _PILLOW_READERS: dict[str, Callable[[BinaryIO], ImageFile.ImageFile]] = {
     "PNG": PngImagePlugin.PngImageFile,
@@ -95,6 +96,14 @@ def read_header(stream: BinaryIO) -> Header:
                 frames = list(islice(video, 2))
             return Header(frames[0].shape, len(frames) > 1)
         return Header(_pillow_header(stream, file_format).size[::-1])
+
+
+def lacks_ending(data: bytes) -> bool:
+    """Say whether a PNG or JPEG does not end as its format does, as after a broken copy."""
+    return any(
+        data.startswith(_SIGNATURES[file_format]) and not data.endswith(ending)
+        for file_format, ending in _ENDINGS.items()
+    )
 
 
 def read_picture(source: Source) -> DecodedImage:

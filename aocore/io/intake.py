@@ -11,7 +11,7 @@ import pandas as pd
 
 from aocore.geometry import Scale
 from aocore.image import RetinalImage
-from aocore.io.images import read_header, read_picture, tiff_bytes
+from aocore.io.images import lacks_ending, read_header, read_picture, tiff_bytes
 from aocore.io.kinds import decide_kind
 from aocore.io.loading import DecodedFile, decode_file
 from aocore.io.names import ShotName, parse_shot_name, public_stem
@@ -105,6 +105,10 @@ class ImageFile:
         """Sentences on values that were not used, and on raw frames. They name no patient."""
         frames = self.frames
         return self._chosen.notes + (() if frames is None else (describe_frames(frames),))
+
+    @property
+    def may_be_cut_off(self) -> bool:
+        return lacks_ending(self._data)
 
     @property
     def stored_data(self) -> bytes:

@@ -123,7 +123,7 @@ def test_patients_folders_of_one_shot_stay_apart_however_close_in_time(actor, ab
     videos = [(name.replace(".png", ".mpg"), b"video") for name in names]
     account = imported(actor, request(*names, *videos, f"other/{shot(time=at(50))}"))
     assert images_by_visit(actor) == [1, 1, 1]
-    assert ["within minutes" in line.remark for line in account.visits] == [False, True, False]
+    assert ["may continue" in line.remark for line in account.visits] == [False, True, False]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from aocore.cli import build_app
 from aocore.errors import NotAllowedError
 from aocore.io.images import tiff_bytes
 from aocore.io.placements import Details
+from aocore.services.intake import import_plan
 from aocore.services.intake.import_account import Outcome
 from aocore.services.intake.import_jobs import account_of, start_import
 from aocore.services.intake.import_plan import plan_import
@@ -278,6 +279,12 @@ def test_a_job_imports_uploads_and_keeps_no_name(actor, store):
     assert account_of(progress_of(actor, job_id).result).visits[0].axial_length_mm == 23.5
     assert not list((store.folder / "uploads").iterdir())
     assert not any("fakea" in f"{job.arguments}{job.result}".lower() for job in rows(store, Job))
+
+
+def test_the_preview_of_a_large_import_still_finds_files_that_are_cut_off(actor, monkeypatch):
+    monkeypatch.setattr(import_plan, "MOST_IMAGES_DECODED", 0)
+    files = {shot("FAKEA_One_007"): noise(0)[:900], shot("FAKEB_Two_008"): noise(1) + b"padding"}
+    assert outcomes(imported(actor, request(*files.items()))) == [Outcome.FAILED, Outcome.ADDED]
 
 
 def test_a_job_that_the_first_release_queued_still_runs(actor, store, tmp_path):

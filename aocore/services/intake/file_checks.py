@@ -69,7 +69,7 @@ def _check(source: Source, placement: FilePlacement, decode: bool) -> FileCheck:
         file = read_image_file(source, placement.name.name, placement.scale)
     except UnknownScaleError as error:
         return FileCheck(sha256_of(source), fault=str(error), lacks_scale=True)
-    is_decoded = decode and not (file.is_stack or file.is_montage)
+    is_decoded = (decode or file.may_be_cut_off) and not (file.is_stack or file.is_montage)
     pixels = hashlib.sha256(file.image.pixels.tobytes()).hexdigest() if is_decoded else ""
     # A stack's notes tell of its frames, which take seconds to register.
     notes = () if file.is_stack else file.notes

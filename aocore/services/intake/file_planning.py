@@ -18,6 +18,7 @@ from aocore.io.sittings import (
     SAME_NAME_GAP,
     UnnamedSitting,
     folder_key,
+    has_bare_name,
     patients_folder,
     split_namesakes,
 )
@@ -293,9 +294,9 @@ class FilePlanner:
         """Leave a bare name to one run of a day's shots, and make sittings of the other runs."""
         by_name: dict[Hashable, dict[FilePlacement, PlannedImage]] = defaultdict(dict)
         for image in images:
-            place, patient = image.place, image.place.patient
-            if place.shot and patient and not (patient.patient_id or patient.birth_date):
-                by_name[patient.name_key, place.day][place] = image
+            place = image.place
+            if place.patient and has_bare_name(place):
+                by_name[place.patient.name_key, place.day][place] = image
         for shots in by_name.values():
             runs = split_namesakes(list(shots))
             # Shots that are stored under the name already have the first claim to it.

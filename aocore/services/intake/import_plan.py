@@ -54,10 +54,7 @@ OnProgress = Callable[[float, str], None]
 # Decoding takes ten times as long as hashing, so a whole archive's is left to the import itself.
 MOST_IMAGES_DECODED = 300
 _MOST_HEADINGS_NAMED = 8
-_SPLIT_BY_FOLDER = (
-    "No patient is named. It follows another folder's shots within minutes: if both are one "
-    "patient's, assign them to one subject, or take the ID from the folder above."
-)
+_SPLIT_BY_FOLDER = "No patient is named. It may continue another folder's shots of minutes before."
 
 
 @dataclass(repr=False)
@@ -274,8 +271,8 @@ def _decide_on_unplaced(file: PlannedFile, directory: Directory) -> None:
 def _check_pixels(new: list[PlannedImage], on_progress: OnProgress) -> list[str]:
     if len(new) > MOST_IMAGES_DECODED:
         return [
-            "With so many images, only their headers have been checked. The import names any "
-            "whose pixels cannot be used."
+            "With so many images, only their starts and ends have been checked. The import names "
+            "any whose pixels cannot be used."
         ]
     for index, image in enumerate(new):
         on_progress(index / len(new), f"checking image {index + 1} of {len(new)}")
