@@ -92,5 +92,7 @@ def show_error(error: Exception) -> bool:
         st.error(escape(error))
     else:
         log_failure(error)
-        st.error("Something unforeseen went wrong. Reload the page; the server's log says where.")
+        st.error("Something unforeseen went wrong. The server's log says where.")
+    # An error in a button's callback leaves nothing else on the page. Any click draws it again.
+    st.button("Show the page again", key=f"after error {id(error)}")
     return True
