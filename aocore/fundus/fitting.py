@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aocore.errors import InputError
-from aocore.fundus.vessels import Raster, VesselMatch, match_vessels
+from aocore.fundus.vessels import ReducedImage, VesselMatch, match_vessels
 from aocore.fundus.warp import Warp, affine_warp
 from aocore.montage.layout import shrink
 
@@ -48,7 +48,7 @@ class PictureFit:
 
 
 def fit_picture(
-    montage: Raster,
+    montage: ReducedImage,
     um_per_px: float,
     picture: np.ndarray,
     montage_xy: np.ndarray,
@@ -103,10 +103,10 @@ def _similarity(montage_xy: np.ndarray, picture_xy: np.ndarray, mirror: int) -> 
     return affine_warp(linear, montage_xy.mean(axis=0), picture_xy.mean(axis=0))
 
 
-def _reduced(picture: np.ndarray, step_px: float) -> Raster:
+def _reduced(picture: np.ndarray, step_px: float) -> ReducedImage:
     step = max(int(step_px), 1)
     rows, columns = (size - size % step for size in picture.shape)
-    return Raster(shrink(picture[:rows, :columns], step), step)
+    return ReducedImage(shrink(picture[:rows, :columns], step), step)
 
 
 def _is_sound(match: VesselMatch, landmark_misses_um: np.ndarray) -> bool:

@@ -26,7 +26,7 @@ _WORTH_BENDING_UM, _BENDING_GAIN = 3.0, 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Raster:
+class ReducedImage:
     """Grey values, NaN where empty, each the mean of `step_px` x `step_px` of an image's pixels."""
 
     values: np.ndarray
@@ -54,7 +54,7 @@ class VesselMatch:
 
 
 def match_vessels(
-    montage: Raster, um_per_px: float, picture: Raster, start: Warp
+    montage: ReducedImage, um_per_px: float, picture: ReducedImage, start: Warp
 ) -> VesselMatch | None:
     """Refine an affine warp that is right to about 100 µm. None if too little retina is shared."""
     rows, columns = np.nonzero(np.isfinite(montage.values))
@@ -82,10 +82,10 @@ def match_vessels(
     return bent if bent and bent.residual_um < _BENDING_GAIN * affine.residual_um else affine
 
 
-def _detail(raster: Raster, sigma_px: float) -> Raster:
+def _detail(reduced: ReducedImage, sigma_px: float) -> ReducedImage:
     """Keep structure of one size. Bright spots and lettering are tamed, since vessels are dark."""
-    known = np.isfinite(raster.values)
-    filled = np.where(known, raster.values, 0).astype(np.float32)
+    known = np.isfinite(reduced.values)
+    filled = np.where(known, reduced.values, 0).astype(np.float32)
 
     def smoothed(sigma: float) -> np.ndarray:
         # Three passes of a box filter approach a Gaussian, at a cost that ignores its width.
@@ -98,19 +98,19 @@ def _detail(raster: Raster, sigma_px: float) -> Raster:
             total, share = both
         return total / np.maximum(share, 1e-6)
 
-    sigma = sigma_px / raster.step_px
+    sigma = sigma_px / reduced.step_px
     detail = smoothed(sigma) - smoothed(_BACKGROUND_OVER_DETAIL * sigma)
     detail /= detail[known].std() + np.finfo(np.float32).tiny
     tamed = np.where(detail > 0, np.tanh(detail), 3 * np.tanh(detail / 3))
-    return Raster(np.where(known, tamed, np.nan), raster.step_px)
+    return ReducedImage(np.where(known, tamed, np.nan), reduced.step_px)
 
 
 @dataclass(frozen=True, eq=False)
 class _Details:
     """Both images, filtered to structure of one size."""
 
-    montage: Raster
-    picture: Raster
+    montage: ReducedImage
+    picture: ReducedImage
     sigma_px: float
     um_per_px: float
     start: Warp

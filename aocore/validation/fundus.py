@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import ndimage
 
 from aocore.fundus.fitting import PictureFit, fit_picture
-from aocore.fundus.vessels import Raster
+from aocore.fundus.vessels import ReducedImage
 from aocore.montage.layout import shrink
 from aocore.registration import rotate
 from aocore.validation.datasets import flood_field
@@ -97,7 +97,7 @@ def fit_from_rough_landmarks(
     chosen = [np.linalg.norm(field_xy - xy, axis=1).argmin() for xy in wanted_xy]
     slip_xy = np.array([LANDMARK_ERROR_UM / FIELD_UM_PER_PX, 0])
     slips_xy = [rotate(slip_xy, angle_deg) for angle_deg in rng.uniform(0, 360, count)]
-    montage = Raster(shrink(field, _STEP_PX), _STEP_PX)
+    montage = ReducedImage(shrink(field, _STEP_PX), _STEP_PX)
     fit = fit_picture(
         montage, FIELD_UM_PER_PX, picture.pixels, field_xy[chosen] + slips_xy, picture_xy[chosen]
     )

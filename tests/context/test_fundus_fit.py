@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from aocore.errors import InputError
 from aocore.fundus.fitting import fit_picture
 from aocore.fundus.sides import labels_name_the_retina
-from aocore.fundus.vessels import Raster
+from aocore.fundus.vessels import ReducedImage
 from aocore.fundus.warp import Warp
 from aocore.validation.datasets import flood_field
 from aocore.validation.fundus import fit_from_rough_landmarks, warped_picture
 
-BLANK = Raster(np.ones((100, 100), np.float32), 8)
+BLANK = ReducedImage(np.ones((100, 100), np.float32), 8)
 TRIANGLE = np.array([(100.0, 100), (700, 150), (300, 700)])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from aocore.errors import InputError
 from aocore.fundus.fitting import WORKING_UM_PER_PX, PictureFit, fit_picture
 from aocore.fundus.sides import labels_name_the_retina
-from aocore.fundus.vessels import Raster
+from aocore.fundus.vessels import ReducedImage
 from aocore.io.point_table import PointTable
 from aocore.montage.layout import Layout
 from aocore.optics.magnification import nominal_px_per_deg
@@ -95,7 +95,7 @@ def _fit(
         lambda _: np.ones((1, 1), np.uint8), shape=levels.shape, step_px=step_px
     )
     return fit_picture(
-        Raster(np.where(levels * dependable, levels, np.float32(np.nan)), step_px),
+        ReducedImage(np.where(levels * dependable, levels, np.float32(np.nan)), step_px),
         um_per_px,
         picture_pixels(actor, picture_id),
         np.array([landmark.montage_xy for landmark in landmarks]),

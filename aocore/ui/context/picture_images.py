@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from aocore.fundus.fitting import PictureFit
-from aocore.fundus.vessels import Raster
+from aocore.fundus.vessels import ReducedImage
 from aocore.services.auth.access import Actor, Permission
 from aocore.services.context.pictures import picture_pixels
 from aocore.services.visits.visit_state import VisitState
@@ -37,7 +37,7 @@ def warped_picture(
     def read(x: int, y: int, width: int, height: int, step: int) -> np.ndarray:
         columns, rows = (np.arange(0, size, step) + (step - 1) / 2 for size in (width, height))
         montage_xy = np.stack(np.meshgrid(x + columns, y + rows), axis=-1)
-        return Raster(picture_pixels(actor, picture_id)).at(fit.warp.to_picture(montage_xy))
+        return ReducedImage(picture_pixels(actor, picture_id)).at(fit.warp.to_picture(montage_xy))
 
     return ViewerImage(
         f"picture {picture_id} {fingerprint(fit.warp.coefficients, fit.warp.centre_xy)}",
