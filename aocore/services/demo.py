@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -21,7 +22,7 @@ from aocore.services.jobs.job_queue import JobRun, enqueue, job
 from aocore.services.patients.subjects import set_factors
 from aocore.services.visits.orientation import put_orientation
 from aocore.simulation.camera import Camera, photograph, random_psf, to_grey_levels
-from aocore.simulation.retina import Lesion, Retina, grow_eye
+from aocore.simulation.retina import Lesion, Retina, grow_eye, rtx1_density_per_mm2
 from aocore.simulation.scene import View, render
 from aocore.simulation.sitting import UM_PER_DEG, ShotPlan, SimulatedShot, lose_cones, shoot
 from aocore.store.database import data_folder
@@ -37,13 +38,23 @@ _CROSS = ShotPlan(
     offset_deg=(0.4, -0.3),
 )
 # The upper temporal quarter of a right eye, where atrophy spreads between the meridians.
-_QUARTER = ShotPlan([(-0.5, -0.5), (-3.2, -0.5), (-0.5, -3.2), (-3.2, -3.2)])
+_QUARTER = ShotPlan(
+    [(-0.5, -0.5), (-3.2, -0.5), (-0.5, -3.2), (-3.2, -3.2)], blur_rms_um=(0.05, 0.09)
+)
 _ATROPHY_CENTRES_DEG = ((-2.9, -2.7), (-3.4, -3.2), (-2.5, -3.3))
 _ATROPHY_RADII_DEG = (0.35, 0.55, 0.75, 0.95)  # at each yearly visit
 _YEARLY_LOSS = 0.04
 _CROPPED_SUBJECTS = (_HEALTHY, _PATCHY, _HEALTHY, _SURGERY, _HEALTHY) * 10
 _CROPPED_LOCI = [locus for locus in LOCI if locus.eccentricity_deg in (2, 4, 6, 8)]
 _CROP_PX = 96
+# Healthy retina lies well inside the published norm, so that what is flagged is the disease.
+_DENSITY_FACTOR = 1.05
+_grow_eye = partial(
+    grow_eye,
+    density_factor=_DENSITY_FACTOR,
+    vessels_per_mm=1.0,
+    density_per_mm2_at=rtx1_density_per_mm2,
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +101,7 @@ def start_demo(actor: Actor) -> None:
         enqueue(actor, fill_demo, step=0)
 
 
-@job("fill-demo", "Simulating more of the demo")
+@job("fill-demo", "Simulating the demo's patients")
 def fill_demo(run: JobRun, step: int, visit_id: int | None = None) -> None:
     """Add one visit. Naming it as `visit_id` makes the next step wait until it is analysed."""
     if step < len(_WHOLE_VISITS):
@@ -125,7 +136,7 @@ def _add_whole_visit(run: JobRun, plan: _WholeVisit, rng: np.random.Generator) -
     lesion = Lesion(tuple(temporal_um), plan.lesion_radius_deg * UM_PER_DEG, 0.5, patch_um=60)
     lesions = [lesion] if plan.lesion_radius_deg else []
     # The patient's own seed grows the same mosaic at each visit.
-    retina = grow_eye(np.random.default_rng(plan.patient), plan.sitting.bounds_um, lesions)
+    retina = _grow_eye(np.random.default_rng(plan.patient), plan.sitting.bounds_um, lesions)
     retina = lose_cones(retina, tuple(superior_um / UM_PER_DEG), 1.5, plan.thinned_share, rng)
     if plan.years_of_atrophy is not None:
         retina = _with_atrophy(retina, plan.years_of_atrophy)
@@ -152,7 +163,7 @@ def _add_cropped_visit(run: JobRun, number: int, group: str, rng: np.random.Gene
     age, axial_length_mm = rng.integers(22, 80).item(), round(rng.normal(23.8, 0.9), 2)
     eye = str(rng.choice(["OD", "OS"]))
     blur = rng.normal(0, 0.2) + 0.008 * (age - 50) + 0.3 * (group == _SURGERY)
-    density_factor = rng.normal(1.2, 0.1)
+    density_factor = rng.normal(_DENSITY_FACTOR, 0.04)
     crops = {
         locus: _crop(locus, um_per_deg(axial_length_mm), density_factor, blur, group, rng)
         for locus in _CROPPED_LOCI
@@ -181,10 +192,11 @@ def _crop(
     group: str,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    x_um, y_um = locus.retinal_deg * eye_um_per_deg
+    x_um, y_um = locus.retinal_deg * UM_PER_DEG
+    density_factor *= (UM_PER_DEG / eye_um_per_deg) ** 2  # A long eye spreads the same cones wider.
     lesions = [Lesion((x_um, y_um), 60, 0.6)] * (group == _PATCHY and rng.random() < 0.35)
     bounds_um = (x_um - 45, y_um - 45, x_um + 45, y_um + 45)
-    retina = grow_eye(rng, bounds_um, lesions, density_factor=density_factor)
+    retina = _grow_eye(rng, bounds_um, lesions, density_factor=density_factor)
     view = View((x_um, y_um), (_CROP_PX, _CROP_PX), eye_um_per_deg / RTX1_PX_PER_DEG)
     poorness = np.exp(blur + 0.05 * locus.eccentricity_deg + rng.normal(0, 0.35))
     camera = Camera(random_psf(rng, min(0.1 * poorness, 0.5)), noise=0.04 * poorness)
