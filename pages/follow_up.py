@@ -11,7 +11,7 @@ from aocore.ui.visits.visit_view import current_eye, show_progress
 from aocore.visit.summary import NOT_CONE_LOSS
 
 actor = current_actor()
-title, choice, links = st.columns([2, 3, 4], vertical_alignment="center")
+title, choice, links = st.columns([1.6, 2.4, 4.4], vertical_alignment="bottom")
 title.title("Follow-up", anchor=False)
 with choice:
     visit_id = follow_up_view.choose_eye(actor)
@@ -24,7 +24,7 @@ eye = current_eye(actor, visit_id)
 with links, st.container(horizontal=True, horizontal_alignment="right"):
     link_to("visit", "Visit", visit=visit_id)
     link_to("subjects", "Record", visit=visit_id)
-if lagging := next((state for state in eye.states.values() if state.lag), None):
+if lagging := follow_up_view.visit_to_wait_for(eye):
     if not show_progress(actor, lagging):
         st.info(f"The visit of {lagging.visit.date} is not up to date. {lagging.lag}")
         link_to("visit", "Open that visit", visit=lagging.visit.id)
@@ -46,5 +46,5 @@ if len({eye.states[n].counting_model for n in eye.to_baseline}) > 1:
     )
 follow_up_view.show_comparison(actor, eye, changes)
 follow_up_view.show_table(changes)
-st.caption(f"{NOT_CONE_LOSS} Model: {escape(', '.join(sorted(models)))}.")
+st.caption(f"{NOT_CONE_LOSS} Grading model: {escape(', '.join(sorted(models)))}.")
 landmarks_view.show_aligned_by_hand(actor, eye)

@@ -11,7 +11,14 @@ from aocore.services.visits.visit_summaries import read_visit
 from aocore.ui.cohort.sign_off_view import sign_off_control
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.text import escape
-from aocore.ui.common.widgets import choose_id, download, job_progress, link_to, visit_labels
+from aocore.ui.common.widgets import (
+    choose_id,
+    download,
+    job_progress,
+    link_to,
+    rerun_when,
+    visit_labels,
+)
 from aocore.ui.context.norm_view import show_norm_choice
 from aocore.ui.context.picture_view import show_pictures
 from aocore.ui.context.report_view import report_button
@@ -22,13 +29,13 @@ labels = visit_labels(actor)
 if not labels:
     st.title("Visit")
     if job_progress(actor).busy:
-        visit_view.rerun_when(partial(visit_labels, actor))
+        rerun_when(partial(visit_labels, actor))
     else:
         st.info("There are no visits with images yet.")
         link_to("import_", "Import the camera's folder")
     st.stop()
 
-title, choice, actions = st.columns([1, 2.4, 5], vertical_alignment="center")
+title, choice, actions = st.columns([1, 2.4, 5], vertical_alignment="bottom")
 title.title("Visit", anchor=False)
 with choice:
     visit_id = choose_id("Visit", labels, "visit", label_visibility="collapsed")
@@ -47,14 +54,20 @@ with (
     if sum(bool(other.tile_ids) for other in eye.states.values()) > 1:
         link_to("follow_up", "Follow-up", visit=visit_id)
     sign_off_control(actor, visit_id)
-    report_button(actor, visit_id)
+    report_button(actor, state)
 
 headline, views = st.columns([5, 1], vertical_alignment="center")
 headline.markdown("Measuring…" if summary.is_updating else f"**{summary.headline}**")
 view = "Montage"
 if summary.overview and actor.can(Permission.VIEW_IDENTITY):
     view = views.segmented_control(
-        "View", [view, "Infrared"], default=view, required=True, label_visibility="collapsed"
+        "View",
+        [view, "Infrared"],
+        default=view,
+        required=True,
+        key="view",
+        bind="query-params",
+        label_visibility="collapsed",
     )
 if summary.overview and view == "Infrared":
     show_pictures(actor, state, summary.overview)
@@ -84,4 +97,5 @@ with st.expander("Advanced"):
         lambda: csv_bytes(cone_metrics(actor, visit_id), decimals=6),
         f"aocore-visit-{visit_id}-cone-metrics.csv",
     )
-st.caption(f"Model: {escape(summary.provenance)}")
+st.caption(f"Measured with {escape(summary.provenance)}")
+visit_view.rerun_once_compared(actor, state)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import ndimage
 
 from aocore.quality.status import WindowStatus
-from aocore.reports.region_table import regions_below_the_norm
 from aocore.visit.overview import Overview
 from aocore.visit.protocol import Meridian
 from aocore.visit.retina_map import RetinaMap
@@ -16,6 +15,7 @@ from aocore.visit.summary import VisitSummary
 
 CLOSE_UP_UM = 120.0
 _MOST_CLOSE_UPS = 4
+_LEAST_PATCH_DEPTH_CELLS = 3  # A patch about 60 µm wide.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,10 @@ def choose_close_ups(summary: VisitSummary, overview: Overview) -> list[CloseUp]
         return []
     side_px = CLOSE_UP_UM / overview.scale.um_per_px
     findings = []
-    if retina.has(WindowStatus.NO_CONES).any():
+    # A speck, as at the edge of a vessel, is not what a reader should see first.
+    if _depths(retina.has(WindowStatus.NO_CONES)).max() >= _LEAST_PATCH_DEPTH_CELLS:
         findings.append(_middle_of(WindowStatus.NO_CONES, retina, overview))
-    below = regions_below_the_norm(summary).dropna(subset="shape")
+    below = summary.regions_below_the_norm.dropna(subset="shape")
     if len(below):
         lowest = below.iloc[0]
         point_xy = centre_of_area(lowest["shape"].point_on_surface())
@@ -47,7 +48,10 @@ def choose_close_ups(summary: VisitSummary, overview: Overview) -> list[CloseUp]
 
 
 def _middle_of(status: WindowStatus, retina: RetinaMap, overview: Overview) -> CloseUp:
-    depths = _depths(retina.has(status))
+    imaged_depths = _depths(~retina.has(WindowStatus.NOT_IMAGED))
+    is_whole = imaged_depths > CLOSE_UP_UM / overview.scale.um_per_px / retina.cell_px / 2
+    # A spot whose close-up lies wholly on the montage is worth one twice as deep.
+    depths = _depths(retina.has(status)) * (1 + is_whole)
     row, column = np.unravel_index(depths.argmax(), depths.shape)
     return _captioned(status.label, retina.to_frame(np.array([column, row])), overview)
 

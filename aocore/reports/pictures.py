@@ -17,7 +17,7 @@ from aocore.visit.protocol import Meridian
 from aocore.visit.shapes import square
 
 _WIDEST_MONTAGE_PX = 2000
-_LINE_SHARE = 1 / 450  # of the montage's longer side
+_LINE_SHARE = 1 / 320  # of the montage's longer side
 
 
 def montage_picture(overview: Overview, marks: Sequence[Mark]) -> dict[str, Any]:
@@ -97,7 +97,7 @@ def _svg(levels: np.ndarray, step_px: int, marks: Sequence[Mark]) -> str:
 def _svg_line(edge: np.ndarray, mark: Mark, line_px: float) -> str:
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in edge + 0.5)
     # What was measured is drawn thinner than what the reader is meant to see first.
-    width_px = line_px * (0.5 if mark.colour == palette.REGION_COLOUR else 1.5)
+    width_px = line_px * (0.7 if mark.colour == palette.REGION_COLOUR else 1.5)
     dashes = f"{7 * line_px:.1f} {3 * line_px:.1f}" if mark.dashed else "none"
     line = f'<polygon points="{points}" fill="none" stroke-linejoin="round"'
     # A dark line under the coloured one lets it show on bright retina, and in a grey print.

@@ -9,7 +9,6 @@ from aocore.quality.status import NOT_JUDGED_COLOUR, NOT_JUDGED_LABEL, WindowSta
 from aocore.visit.findings import DensityUnit
 from aocore.visit.norms import NORMAL_LIMIT_Z, format_z, is_abnormal
 from aocore.visit.progression import describe_change
-from aocore.visit.regions import RegionKind
 from aocore.visit.summary import VisitSummary, percent
 
 _SHARES = {
@@ -24,17 +23,6 @@ _MOST_ROWS_A_COLUMN = 50
 Cell = str | dict[str, str] | list[dict[str, Any]]
 
 
-def listed_regions(summary: VisitSummary) -> pd.DataFrame:
-    """Return the drawn regions and the protocol's, without the outlines and the whole."""
-    return summary.regions[summary.regions["kind"].isin([RegionKind.DRAWN, RegionKind.PROTOCOL])]
-
-
-def regions_below_the_norm(summary: VisitSummary) -> pd.DataFrame:
-    """Return them from the lowest up."""
-    low = summary.regions[summary.regions["z_score"] < 0].sort_values("z_score")
-    return low[low["z_score"].map(is_abnormal).astype(bool)]
-
-
 def share_parts(region: pd.Series) -> list[dict[str, Any]]:
     shares = {column: float(np.nan_to_num(region[column])) for column in _SHARES}
     return [
@@ -45,7 +33,7 @@ def share_parts(region: pd.Series) -> list[dict[str, Any]]:
 
 def region_tables(summary: VisitSummary) -> dict[str, Any]:
     """Describe the table for the template. A column with nothing in it is left out."""
-    regions, unit = listed_regions(summary), summary.unit
+    regions, unit = summary.listed_regions, summary.unit
     rows = [region for _, region in regions.iterrows()]
     optional: dict[str, list[Cell]] = {
         "Spacing": [_spacing(region["spacing_um"]) for region in rows],

@@ -15,9 +15,7 @@ from aocore.reports.contents import ReportContents
 from aocore.reports.marks import Mark
 from aocore.reports.pictures import close_up_marks, close_up_pictures, montage_picture
 from aocore.reports.region_table import (
-    listed_regions,
     region_tables,
-    regions_below_the_norm,
     share_parts,
 )
 from aocore.reports.trends import trend_charts
@@ -26,14 +24,13 @@ from aocore.visit.outlines import OutlineName
 from aocore.visit.overview import Overview
 from aocore.visit.regions import RegionKind
 from aocore.visit.summary import NOT_CONE_LOSS, VisitSummary, describe_area, percent
-from aocore.wording import counted, listed
+from aocore.wording import counted
 
 NOT_VALIDATED = (
     "Research software, not a medical device. It has not been validated on diseased eyes, nor "
     "against people's grades of rtx1 images; its models learnt from simulated retinas. Published "
     "norms were counted with other software."
 )
-_MOST_NAMED = 6
 _MOST_LABELS = 12
 _COLOURS = {
     "ink": palette.INK,
@@ -56,8 +53,9 @@ def visit_pdf(report: ReportContents) -> bytes:
         "facts": " · ".join(summary.facts),
         "headline": _headline(summary),
         "shares": [] if whole is None else share_parts(whole),
-        "notes": [*_about_the_regions(summary), *_about_the_area(summary)],
+        "notes": [*summary.findings, *_about_the_area(summary)],
         "changes": report.history.findings or [_why_no_change(report.earlier_visits)],
+        "not_compared": report.history.not_compared,
         **_pictures(summary),
         "fovea": summary.fovea,
         "trends": trend_charts(report.history),
@@ -94,23 +92,6 @@ def _about_the_area(summary: VisitSummary) -> Iterator[str]:
     if obstacle := summary.main_obstacle:
         text += f" Main reason for not judging: {obstacle.label.lower()}."
     yield text
-
-
-def _about_the_regions(summary: VisitSummary) -> Iterator[str]:
-    # First, since a region with no cones left has no density, and so is never below the norm.
-    regions = listed_regions(summary)
-    if bare := regions["label"][regions["no_cones_share"] >= 1 / 4].tolist():
-        yield f"No cones seen in a quarter or more of: {_named(bare)}."
-    if compared := regions["z_score"].count():
-        below = _named(regions_below_the_norm(summary)["label"].tolist()) or "none"
-        yield f"Below the normal range: {below} ({counted(compared, 'region')} compared)."
-    else:
-        yield "No region has both a density and a norm to compare it with."
-
-
-def _named(labels: list[str]) -> str:
-    more = len(labels) - _MOST_NAMED
-    return listed([*labels[:_MOST_NAMED], f"{more} more"] if more > 0 else labels)
 
 
 def _why_no_change(earlier_visits: int) -> str:

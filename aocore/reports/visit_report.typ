@@ -142,13 +142,14 @@
       if report.shares != () {
         block(above: 2.4mm, below: 2mm, share-bar(report.shares, 3.5mm))
         let entries = report.shares.map(part => box[#swatch(part.colour) #part.text])
-        block(below: 2.6mm, text(size: 6.8pt, entries.join(h(1fr))))
+        block(below: 2.6mm, text(size: 6.4pt, entries.join(h(1fr))))
       }
       for sentence in report.notes { par(sentence) }
     },
     {
       text(size: 11.5pt, strong[What changed])
       block(above: 2.4mm, for sentence in report.changes { par(sentence) })
+      if report.not_compared != "" { par(small(report.not_compared)) }
     },
   )
 ]

@@ -6,9 +6,9 @@ They are SQL expressions, so that one visit's page and a table of thousands use 
 from collections.abc import Iterable
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, case, delete, exists, select
+from sqlalchemy import ColumnElement, case, delete, exists, select, tuple_
 from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from aocore.store.freshness_tables import UnfinishedImport
 from aocore.store.sign_off_tables import SignOff, is_signed_off
@@ -25,8 +25,9 @@ class Lag(StrEnum):
     IMAGES_WAITING = "Some of its images have yet to be analysed."
     MEASURING = "It is being stitched and measured again."
     MEASURING_FAILED = "Stitching and measuring it failed, and has to be tried again."
-    # Its own montage and windows are current; only its comparison with other visits is not.
-    FOLLOWING = "It has yet to be compared with the eye's other visits."
+    # From here on its own montage and windows are current; from the next, its regions too.
+    FOLLOWING = "Its regions have yet to be measured, and compared with the eye's other visits."
+    COMPARING = "It will be compared with the eye's other visits once they have been measured."
 
 
 # An image that was refused has its answer, in `Image.error`, and waits for nothing.
@@ -42,6 +43,14 @@ def _has_job(name: str, state: ColumnElement[bool]) -> ColumnElement[bool]:
     return Visit.id.in_(select(Job.visit_id).where(Job.kind == name, state).correlate(None))
 
 
+def _eye_is_being_measured() -> ColumnElement[bool]:
+    other = aliased(Visit)
+    is_due = (Job.kind == "rebuild-visit") & _UNFINISHED
+    is_due |= (Job.kind == "follow-eye") & (_UNFINISHED | _FAILED)
+    eyes = select(other.subject_id, other.eye).join(Job, Job.visit_id == other.id).where(is_due)
+    return tuple_(Visit.subject_id, Visit.eye).in_(eyes.correlate(None))
+
+
 VISIT_LAG = case(
     # It was up to date when it was signed off, and nothing has changed it since.
     (Visit.id.in_(select(SignOff.visit_id).correlate(None)), None),
@@ -53,6 +62,7 @@ VISIT_LAG = case(
     (_has_job("rebuild-visit", _UNFINISHED), Lag.MEASURING.value),
     (_has_job("rebuild-visit", _FAILED), Lag.MEASURING_FAILED.value),
     (_has_job("follow-eye", _UNFINISHED | _FAILED), Lag.FOLLOWING.value),
+    (_eye_is_being_measured(), Lag.COMPARING.value),
 )
 VISIT_IS_PENDING = VISIT_LAG.is_not(None)
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, aliased
 from aocore.store.cohort_queries import typed_frame
 from aocore.store.region_tables import RegionMeasurement, RegionRate
 from aocore.store.tables import Subject, Visit
+from aocore.visit.outlines import OutlineName
 from aocore.visit.regions import RegionKind
 
 _MEASUREMENTS = RegionMeasurement.__table__
@@ -61,7 +62,7 @@ def progression_rows(db: Session, visit_ids: Collection[int]) -> pd.DataFrame:
 def visits_with_loss() -> Select:
     """Select the ids of visits where a density fell, or a lesion grew, beyond noise."""
     row = RegionMeasurement
-    is_lesion = (row.kind == RegionKind.OUTLINE) & (row.no_cones_share > row.measured_share)
+    is_lesion = (row.kind == RegionKind.OUTLINE) & (row.region == OutlineName.NO_CONES.value)
     # A change from zero has no share, and is a rise.
     has_risen = row.change.is_(None) | (row.change > 0)
     return (

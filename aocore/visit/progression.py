@@ -9,10 +9,8 @@ import pandas as pd
 
 from aocore.visit.findings import PER_DEG2, PER_MM2, DensityUnit
 from aocore.visit.regions import WHOLE, RegionKind
-from aocore.visit.summary import describe_area
+from aocore.visit.summary import describe_area, first_few
 from aocore.wording import counted
-
-_MOST_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,28 @@ class FollowUp:
         """Plain sentences on what changed, the gravest first."""
         if self.measurements.empty:
             return []
-        return [*self._of_outlines(), *self._of_regions(), *self._of_whole()]
+        return [*self._of_outlines(), *describe_changes(self._last_regions), *self._of_whole()]
+
+    @cached_property
+    def not_compared(self) -> str:
+        """A sentence on the regions that were judged earlier, but give no change now."""
+        if self.measurements.empty:
+            return ""
+        rows, now, overall = self.measurements, self._last_regions, self.unit.overall
+        earlier = rows[rows["date"] < rows["date"].max()].dropna(subset=overall)
+        lost = now[now["region"].isin(earlier["region"]) & now["change_beyond_noise"].isna()]
+        lost = lost[lost[overall] != 0]
+        reasons = lost["missing_reason"].fillna("too little judged at both visits")
+        groups = [
+            f"{first_few(labels.tolist())} ({reason})"
+            for reason, labels in lost["label"].groupby(reasons, sort=False)
+        ]
+        return f"Could not be compared at the last visit: {'; '.join(groups)}." if groups else ""
+
+    @property
+    def _last_regions(self) -> pd.DataFrame:
+        last = self.measurements[self.measurements["date"] == self.measurements["date"].max()]
+        return last[last["kind"].isin([RegionKind.DRAWN, RegionKind.PROTOCOL])]
 
     def _of_outlines(self) -> Iterator[str]:
         outlines = self.measurements[self.measurements["kind"] == RegionKind.OUTLINE]
@@ -66,32 +85,6 @@ class FollowUp:
                 text += " Not yet confirmed at every visit."
             yield text
 
-    def _of_regions(self) -> Iterator[str]:
-        rows = self.measurements
-        last = rows[rows["date"] == rows["date"].max()]
-        regions = last[last["kind"].isin([RegionKind.DRAWN, RegionKind.PROTOCOL])]
-        compared = regions.dropna(subset="change_beyond_noise")
-        changed = compared[compared["change_beyond_noise"] == 1].sort_values("change")
-        for direction, these in (
-            ("Lower", changed[changed["change"] < 0]),
-            ("Higher", changed[~(changed["change"] < 0)]),
-        ):
-            if len(these):
-                names = [f"{r.label} ({describe_change(r.change)})" for r in these.itertuples()]
-                yield f"{direction} than at first, beyond noise: {_listed(names)}."
-        if steady := len(compared) - len(changed):
-            others = "other region" if len(changed) else "region"
-            yield f"No change beyond noise in {counted(steady, others)}."
-        earlier = rows[rows["date"] < rows["date"].max()].dropna(subset=self.unit.overall)
-        lost = regions[
-            regions["region"].isin(earlier["region"]) & regions["change_beyond_noise"].isna()
-        ]
-        lost = lost[lost[self.unit.overall] != 0]
-        if len(lost):
-            reasons = lost["missing_reason"].fillna("too little judged at both")
-            names = [f"{label} ({why})" for label, why in zip(lost["label"], reasons, strict=True)]
-            yield f"Could not be compared at the last visit: {_listed(names)}."
-
     def _of_whole(self) -> Iterator[str]:
         if (rate := self.rate_of(WHOLE)) is not None:
             yield f"Cones over all the retina that was seen again: {describe_rate(rate)}."
@@ -99,9 +92,22 @@ class FollowUp:
             yield "Too little retina could be judged at two visits to give a rate."
 
 
+def describe_changes(regions: pd.DataFrame) -> Iterator[str]:
+    """Yield sentences on which of one visit's regions have changed since their first."""
+    compared = regions.dropna(subset="change_beyond_noise")
+    changed = compared[compared["change_beyond_noise"] == 1].sort_values("change")
+    is_lower = changed["change"] < 0
+    for direction, these in (("Lower", changed[is_lower]), ("Higher", changed[~is_lower])):
+        if names := [f"{r.label} ({describe_change(r.change)})" for r in these.itertuples()]:
+            yield f"{direction} than at first, beyond noise: {first_few(names)}."
+    if steady := len(compared) - len(changed):
+        others = "other region" if len(changed) else "region"
+        yield f"No change beyond noise in {counted(steady, others)}."
+
+
 def describe_change(change: float) -> str:
     """Write a change as a signed percentage. A change from zero has none."""
-    return "from none" if np.isnan(change) else f"{change:+.0%}".replace("-", "\N{MINUS SIGN}")
+    return "from none" if np.isnan(change) else f"{change:+z.0%}".replace("-", "\N{MINUS SIGN}")
 
 
 def describe_rate(rate: pd.Series, briefly: bool = False) -> str:
@@ -109,20 +115,15 @@ def describe_rate(rate: pd.Series, briefly: bool = False) -> str:
     if rate["measure"].startswith("area") or pd.isna(rate["share_per_year"]):
         unit = PER_MM2 if rate["measure"].endswith("mm2") else PER_DEG2
         is_area = rate["measure"].startswith("area")
-        style = "{:+.3f}" if is_area else "{:+,.0f}"
+        style = "{:+z.3f}" if is_area else "{:+,.0f}"
         middle, low, high = map(style.format, rate[["change_per_year", "ci_low", "ci_high"]])
         middle += f" {unit.area_label if is_area else unit.label}"
     else:
         shares = rate[["share_per_year", "share_ci_low", "share_ci_high"]]
-        middle, low, high = map("{:+.1%}".format, shares)
+        middle, low, high = map("{:+z.1%}".format, shares)
     text = (
         f"{middle} ({low} to {high})"
         if briefly
         else f"{middle} a year (95% interval {low} to {high})"
     )
     return text.replace("-", "\N{MINUS SIGN}")
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

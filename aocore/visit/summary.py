@@ -7,11 +7,15 @@ import pandas as pd
 
 from aocore.quality.status import WindowStatus
 from aocore.visit.findings import DensityUnit
-from aocore.visit.norms import Norm
+from aocore.visit.norms import Norm, is_abnormal
 from aocore.visit.overview import Overview
 from aocore.visit.regions import RegionKind
 from aocore.visit.retina_map import RetinaMap
+from aocore.wording import counted, listed
 
+# From this share of a region with no cones seen, its density alone would mislead.
+MUCH_NO_CONES_SHARE = 0.25
+_MOST_NAMED = 6
 NOT_CONE_LOSS = (
     "Where no cones are seen they may be lost, or only not reflecting. Such retina gives no "
     "density, so the densities beside it can look normal."
@@ -62,6 +66,33 @@ class VisitSummary:
         return f"{text} (mostly: {reason.label.lower()})." if reason else f"{text}."
 
     @property
+    def listed_regions(self) -> pd.DataFrame:
+        """The drawn regions and the protocol's, without the outlines and the whole."""
+        return self.regions[self.regions["kind"].isin([RegionKind.DRAWN, RegionKind.PROTOCOL])]
+
+    @property
+    def regions_below_the_norm(self) -> pd.DataFrame:
+        """From the lowest up."""
+        low = self.regions[self.regions["z_score"] < 0].sort_values("z_score")
+        return low[low["z_score"].map(is_abnormal).astype(bool)]
+
+    @property
+    def findings(self) -> list[str]:
+        """Plain sentences on the regions that are not as in a healthy eye."""
+        regions, sentences = self.listed_regions, []
+        # First, since a region with no cones left has no density, and so is never below the norm.
+        if bare := regions["label"][regions["no_cones_share"] >= MUCH_NO_CONES_SHARE].tolist():
+            sentences.append(f"No cones seen in a quarter or more of: {first_few(bare)}.")
+        compared = counted(regions["z_score"].count(), "region")
+        if below := self.regions_below_the_norm["label"].tolist():
+            sentences.append(f"Below the normal range: {first_few(below)} ({compared} compared).")
+        elif regions["z_score"].count():
+            sentences.append(f"No density is below the normal range ({compared} compared).")
+        else:
+            sentences.append("No region has both a density and a norm to compare it with.")
+        return sentences
+
+    @property
     def main_obstacle(self) -> WindowStatus | None:
         """The reason for over half of what could not be judged, if there is one."""
         if self.retina is None:
@@ -69,6 +100,12 @@ class VisitSummary:
         unjudged = ~self.retina.judged & ~self.retina.has(WindowStatus.NOT_IMAGED)
         counts = np.bincount(self.retina.statuses[unjudged], minlength=1)
         return list(WindowStatus)[counts.argmax()] if counts.max() > counts.sum() / 2 else None
+
+
+def first_few(names: list[str]) -> str:
+    """Return "a, b and c", or from a long list "a, b and 9 more"."""
+    more = len(names) - _MOST_NAMED
+    return listed([*names[:_MOST_NAMED], f"{more} more"] if more > 0 else names)
 
 
 def percent(share: float) -> str:

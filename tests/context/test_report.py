@@ -59,6 +59,11 @@ def test_close_ups_show_the_lesion_and_measured_cones(actor, visit_id):
     assert len(spots_xy) >= 2
     assert summary.retina.look_up(summary.retina.has(WindowStatus.MEASURED), spots_xy).all()
 
+    statuses = np.full_like(summary.retina.statuses, WindowStatus.MEASURED.code)
+    statuses[20:22, 20:23] = WindowStatus.NO_CONES.code
+    with_speck = replace(summary, retina=replace(summary.retina, statuses=statuses))
+    assert not any("No cones" in c.caption for c in choose_close_ups(with_speck, summary.overview))
+
 
 def test_name_comment_and_sign_off_print_as_typed_and_no_fundus_picture_does(actor, visit_id):
     add_picture(actor, visit_id, infrared_png(), PictureKind.INFRARED)

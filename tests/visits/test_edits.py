@@ -7,18 +7,21 @@ from sqlalchemy import select, update
 
 from aocore.errors import InputError
 from aocore.quality.status import WindowStatus
+from aocore.services.cohort.exports import export_tables
 from aocore.services.cohort.sign_off import sign_off_visit
 from aocore.services.patients.subjects import set_factors
 from aocore.services.visits import drawn_regions, montage, window_edits
 from aocore.services.visits.edited_images import edited_image
 from aocore.services.visits.follow_up import follow_up
 from aocore.services.visits.protocol_windows import stored_windows
+from aocore.services.visits.saving import queue_measuring
 from aocore.services.visits.visit_state import visit_state
 from aocore.services.visits.window_edits import EditArea
+from aocore.store.freshness import Lag
 from aocore.store.sign_off_tables import SignedOffError
 from aocore.store.tables import AuditEntry, Image
 from aocore.visit.shapes import Region, centre_of_area
-from tests.fixtures.visits import LATER, RIGHT, regions_of, summary_of
+from tests.fixtures.visits import LATER, LEFT, RIGHT, regions_of, summary_of
 
 
 def area_of(actor, visit_id, name):
@@ -69,8 +72,8 @@ def test_a_grade_at_the_later_visit_counts_and_holds_through_a_new_axial_length(
     windows = stored_windows(actor, LATER).query("locus == '3N'")
     assert windows["overruled_category"].tolist() == [1] * 5
     assert windows["cone_count"].isna().all()
-    assert "Could not be compared at the last visit: 3° nasal" in " ".join(
-        follow_up(actor, LATER).findings
+    assert (
+        "Could not be compared at the last visit: 3° nasal" in follow_up(actor, LATER).not_compared
     )
     # The same cones lie on more retina, which is no change.
     per_mm2 = after.loc["4N", "density_per_mm2"] / before.loc["4N", "density_per_mm2"]
@@ -111,3 +114,13 @@ def test_a_signed_off_visit_keeps_its_results_whatever_happens_at_the_next(actor
     assert regions_of(actor, RIGHT).equals(before)
     assert np.isnan(later.loc["FAKE new", "change"])
     assert later.loc["3N", "change_beyond_noise"] == 1
+
+
+def test_a_visit_is_not_signed_off_or_exported_before_its_changes_are_known(actor):
+    queue_measuring(actor, [RIGHT])
+    assert [visit_state(actor, n).lag for n in (LATER, LEFT)] == [Lag.COMPARING, None]
+    with pytest.raises(InputError, match="other visits"):
+        sign_off_visit(actor, LATER)
+    assert set(export_tables(actor)["windows"]["visit_id"]) == {LEFT}
+    assert regions_of(actor, LATER).loc["3N", "change_beyond_noise"] == 1
+    sign_off_visit(actor, LATER)

@@ -1,5 +1,6 @@
 """The parts of Visit, Follow-up and Analyse that the browser test does not reach."""
 
+import re
 from io import BytesIO
 
 import pandas as pd
@@ -132,3 +133,19 @@ def test_a_region_drawn_on_one_image_is_measured_there_and_at_the_next_visit(act
     assert f"{on_image['density_per_mm2']:,.0f} cones per mm²" in page.text
     later = regions_of(actor, LATER).loc["Region 1"]
     assert later["density_per_mm2"] == pytest.approx(on_image["density_per_mm2"], rel=0.06)
+
+
+def test_a_bare_region_leads_with_its_loss_and_a_refused_name_leaves_the_page_whole(
+    actor, gestures
+):
+    lesion_xy = centre_of_area(regions_of(actor, LATER).loc["No cones seen", "shape"])
+    gestures.append(("montage", square(lesion_xy, 500)))
+    page = open_page(actor, "visit", visit=LATER)
+    assert re.search(r"\*\*No cones seen in \d\d%:\*\* .* overall  \nWhere measured", page.text)
+    widget(page.app.text_input, "Name").set_value("4T")
+    assert "already has a region" in page.run().app.error[0].value
+    assert widget(page.app.text_input, "Name").value == "Region 1"
+    widget(page.app.button, "← Whole visit").click()
+    assert re.search(r"not yet confirmed.  \nSince the first visit: \+\d+%", page.run().text)
+    for finding in ("quarter or more of:** Region 1 and 3° temporal", "Lower than at first"):
+        assert finding in page.text

@@ -200,7 +200,7 @@ def work_on_windows(call: Call, visit_id: int) -> str:
     """Say what people have graded or edited in this visit; empty if nothing."""
     counts = {
         "Windows graded in a study": graded_window_count(call.db, visit_id),
-        "Edits to grades and cones": len(visit_state(call, visit_id).standing_edits),
+        "Corrections to the model": len(visit_state(call, visit_id).standing_edits),
     }
     return " ".join(f"{what}: {count}." for what, count in counts.items() if count)
 

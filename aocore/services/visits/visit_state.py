@@ -131,7 +131,7 @@ class VisitState:
     @property
     def is_current(self) -> bool:
         """Whether its montage and windows are up to date. Its regions may still lag behind."""
-        return self.lag in (None, Lag.FOLLOWING) and self.can_be_measured
+        return self.lag in (None, Lag.FOLLOWING, Lag.COMPARING) and self.can_be_measured
 
     @property
     def can_be_measured(self) -> bool:

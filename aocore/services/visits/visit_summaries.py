@@ -146,7 +146,7 @@ def _cautions(state: VisitState, windows: pd.DataFrame, assumed_scale: bool) -> 
         )
     if edits := state.standing_edits:
         authors = ", ".join(sorted({edit.author for edit in edits}))
-        yield f"Edits to grades and cones: {len({edit.at for edit in edits})}, by {authors}."
+        yield f"Corrections to the model: {len({edit.at for edit in edits})}, by {authors}."
 
 
 def _provenance(state: VisitState) -> str:

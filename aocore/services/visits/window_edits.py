@@ -25,6 +25,10 @@ _PLACE_COLUMNS = ("image_id", "x_px", "y_px", "size_px", "shape")
 _MOVED = "That image has been moved or erased. Reload the page."
 
 
+class AlreadyUndoneError(InputError):
+    """The edit that was to be undone no longer stands."""
+
+
 @dataclass(frozen=True)
 class EditArea:
     """An area by its pixels in each image that shows it, which no later change moves.
@@ -101,7 +105,7 @@ def undo_edit(actor: Actor, visit_id: int, edit_id: int, place: str = "") -> Non
     def undo(state: VisitState) -> VisitState:
         last = next((edit for edit in state.standing_edits if edit.id == edit_id), None)
         if last is None:
-            raise InputError("That edit has already been undone.")
+            raise AlreadyUndoneError("That edit has already been undone.")
         common = {"action": UNDO, "author": actor.name, "at": utc_now()}
         rows = [
             WindowEdit(undoes_id=edit.id, **common, **{n: getattr(edit, n) for n in _PLACE_COLUMNS})

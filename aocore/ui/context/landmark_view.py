@@ -81,6 +81,6 @@ def _show_list(
             st.button(
                 f"Remove landmark {index + 1}{miss}",
                 key=f"remove landmark {landmark.id}",
-                on_click=pictures.remove_landmark,
+                on_click=showing_errors()(pictures.remove_landmark),
                 args=(actor, picture_id, landmark.id),
             )

@@ -87,7 +87,7 @@ def show_overlay(
         ],
     )
     with view:
-        if click := viewer([pane], key="overlay", height=440):
+        if click := viewer([pane], key="overlay", height=440, grows=True):
             st.session_state[clicked_key] = frame.corner_xy + np.array([click.x, click.y])
             st.rerun()
 

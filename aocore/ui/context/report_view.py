@@ -4,13 +4,16 @@ import streamlit as st
 
 from aocore.services.auth.access import Actor, Permission
 from aocore.services.context.reports import LONGEST_COMMENT, visit_report
-from aocore.services.visits.visit_state import visit_state
+from aocore.services.visits.visit_state import VisitState, visit_state
 from aocore.ui.common.widgets import download, showing_errors
 
 
-def report_button(actor: Actor, visit_id: int) -> None:
-    if actor.can(Permission.EXPORT) and st.button("Report", key=f"report {visit_id}"):
-        _ask_and_make(actor, visit_id)
+def report_button(actor: Actor, state: VisitState) -> None:
+    """It waits for the visit's results, whose arrival would close the dialog and lose a comment."""
+    if actor.can(Permission.EXPORT) and st.button(
+        "Report", key=f"report {state.visit.id}", disabled=bool(state.lag), help=state.lag
+    ):
+        _ask_and_make(actor, state.visit.id)
 
 
 @st.dialog("Report")

@@ -1,5 +1,6 @@
 """A region on one image's own pixels, where a clinician overrules the model and edits cones."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from aocore.services.visits.edited_images import edited_image
 from aocore.services.visits.visit_state import VisitState
 from aocore.services.visits.visit_summaries import tile_pixels
 from aocore.services.visits.window_edits import EditArea
+from aocore.store.visit_tables import WindowEdit
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import Outline, Pane, ViewerImage, viewer
 from aocore.ui.common.viewer.tiles import grey_range_of
@@ -38,15 +40,15 @@ _WINDOW_NAMES = {
     "BR": "bottom right",
 }
 _GRADES = {
-    Category.UNRESOLVED: "Cones are not visible throughout (category 2): give no density",
-    Category.TRUNCATED: "The picture is cut off (category 1): give no density",
-    Category.RESOLVED: "Cones are visible throughout (category 3)",
+    Category.UNRESOLVED: "cones are not visible throughout",
+    Category.TRUNCATED: "the picture is cut off",
+    Category.RESOLVED: "cones are visible throughout",
 }
 _CHECKED = "I have checked every mark: count them"
 
 
 @dataclass(frozen=True, eq=False)
-class CloseUp:
+class EditTarget:
     """The region in one image, and the `part` of it that the next correction applies to."""
 
     region: EditArea
@@ -57,7 +59,7 @@ class CloseUp:
 
 def show_corrections(
     actor: Actor, state: VisitState, summary: VisitSummary, region: ShownRegion, may_edit: bool
-) -> CloseUp | None:
+) -> EditTarget | None:
     """Show the controls, and return what the picture should show; None if no image has it."""
     windows = _windows_of(summary, region)
     area, image_ids = _area_of(state, summary, region, windows)
@@ -80,11 +82,11 @@ def show_corrections(
     if len(windows):
         with st.expander("Sampson's windows here"):
             st.table(_window_table(windows, summary), border="horizontal")
-    return CloseUp(area, part, image_id, edits_cones)
+    return EditTarget(area, part, image_id, edits_cones)
 
 
 def show_close_up(
-    actor: Actor, state: VisitState, close_up: CloseUp, key: str, restored: bool, may_edit: bool
+    actor: Actor, state: VisitState, close_up: EditTarget, key: str, restored: bool, may_edit: bool
 ) -> None:
     image_id, source = close_up.image_id, state.images[close_up.image_id]
     image, shape = edited_image(actor, state, image_id), close_up.region.shapes[image_id]
@@ -123,6 +125,7 @@ def show_close_up(
         [pane],
         key="close-up",
         height=440,
+        grows=True,
         show=("Cause", "Cones"),
         focus=focus_on(on_image, margin=1.5),
         on_draw=choose_part if may_edit else None,
@@ -184,6 +187,7 @@ def _window_shape(window: pd.Series) -> Shape:
 
 
 def _offer_overruling(actor: Actor, part: EditArea, image_id: int) -> None:
+    @showing_errors()
     def overrule() -> None:
         choice, st.session_state["overruling"] = st.session_state["overruling"], None
         if choice == _CHECKED:
@@ -193,7 +197,11 @@ def _offer_overruling(actor: Actor, part: EditArea, image_id: int) -> None:
         elif choice is not None:
             window_edits.overrule_grade(actor, part, int(choice))
 
-    options = {str(category.value): text for category, text in _GRADES.items()}
+    options = {
+        str(category.value): f"{text.capitalize()} (category {category.value})"
+        + ("" if category is Category.RESOLVED else ": give no density")
+        for category, text in _GRADES.items()
+    }
     options |= {
         cause.value: f"The reason for no density is: {cause.label.lower()}" for cause in CAUSES
     }
@@ -212,6 +220,14 @@ def _offer_overruling(actor: Actor, part: EditArea, image_id: int) -> None:
     )
 
 
+def _describe_edit(edit: WindowEdit) -> str:
+    if edit.category:
+        return f"said: {_GRADES[Category(edit.category)]}"
+    if edit.cause:
+        return f"gave the reason: {WindowStatus(edit.cause).label.lower()}"
+    return edit.action
+
+
 def _show_log(actor: Actor, state: VisitState, area: EditArea, may_edit: bool) -> None:
     # One action saves a row for each image that shows the area.
     log = {(e.at, e.action): e for e in reversed(state.standing_edits) if area.holds(e)}
@@ -221,16 +237,19 @@ def _show_log(actor: Actor, state: VisitState, area: EditArea, may_edit: bool) -
         if may_edit:
             last_id = next(iter(log.values())).id
             arguments = (actor, state.visit.id, last_id, area.place)
-            st.button(
-                "Undo", key=f"undo {last_id}", on_click=window_edits.undo_edit, args=arguments
-            )
+            st.button("Undo", key=f"undo {last_id}", on_click=_undo, args=arguments)
         with st.container(height=64, border=False):
             lines = (
-                f"{edit.at:%Y-%m-%d %H:%M} UTC · {escape(edit.author)} {edit.action}"
-                + (f" to {edit.category or edit.cause}" if edit.category or edit.cause else "")
+                f"{edit.at:%Y-%m-%d %H:%M} UTC · {escape(edit.author)} {_describe_edit(edit)}"
                 for edit in log.values()
             )
             st.caption("  \n".join(lines))
+
+
+@showing_errors()
+def _undo(actor: Actor, visit_id: int, edit_id: int, place: str) -> None:
+    with suppress(window_edits.AlreadyUndoneError):  # The second of a double click.
+        window_edits.undo_edit(actor, visit_id, edit_id, place)
 
 
 def _window_table(windows: pd.DataFrame, summary: VisitSummary) -> pd.DataFrame:
@@ -239,7 +258,7 @@ def _window_table(windows: pd.DataFrame, summary: VisitSummary) -> pd.DataFrame:
     densities = windows[summary.unit.column].map("{:,.0f}".format, "ignore").astype(object)
     images = "Image " + windows["image_id"].astype(int).astype(str)
     table = {
-        "Category": grades.map(lambda n: f"{n:.0f}: {Category(int(n)).label}")
+        "Category": grades.map(lambda n: f"{n:.0f}: {_GRADES[Category(int(n))]}")
         + np.where(edited, " (edited)", ""),
         summary.unit.label: densities.fillna(
             window_status(windows).map(lambda status: WindowStatus(status).label.lower())

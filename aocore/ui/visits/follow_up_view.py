@@ -12,14 +12,15 @@ from aocore import palette
 from aocore.services.auth.access import Actor
 from aocore.services.visits.eyes import Eye
 from aocore.services.visits.follow_up import change_between, visits_with_a_montage
+from aocore.services.visits.visit_state import VisitState
 from aocore.services.visits.visit_summaries import montage_overview
+from aocore.store.freshness import Lag
 from aocore.ui.common.charts import show_figure
-from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import Outline, viewer
 from aocore.ui.common.widgets import choose_id
 from aocore.ui.visits.map_layers import change_layer
 from aocore.ui.visits.montage_view import focus_on, fovea_markers, montage_pane, montage_picture
-from aocore.ui.visits.region_figures import describe_outcome
+from aocore.ui.visits.region_figures import describe_outcome, with_bold_lead
 from aocore.ui.visits.shown_regions import (
     ShownRegion,
     as_shown,
@@ -55,8 +56,13 @@ def choose_eye(actor: Actor) -> int | None:
     return choose_id("Eye", labels, "visit", label_visibility="collapsed") if labels else None
 
 
+def visit_to_wait_for(eye: Eye) -> VisitState | None:
+    """Return a visit that is not up to date, and is not merely waiting for another."""
+    return next((s for s in eye.states.values() if s.lag not in (None, Lag.COMPARING)), None)
+
+
 def show_findings(follow_up: FollowUp) -> None:
-    st.markdown("  \n".join(f"• {escape(finding)}" for finding in follow_up.findings))
+    st.markdown("  \n".join(map(with_bold_lead, follow_up.findings)))
 
 
 def show_comparison(actor: Actor, eye: Eye, follow_up: FollowUp) -> None:
@@ -69,6 +75,10 @@ def show_comparison(actor: Actor, eye: Eye, follow_up: FollowUp) -> None:
         _show_trend(follow_up, opened or _gravest(regions, follow_up))
     with picture:
         _show_visits(actor, eye, follow_up, regions)
+        if (follow_up.measurements["kind"] == RegionKind.OUTLINE).any():
+            st.caption("The earlier visit's outlines are dashed, and the later one's solid.")
+    if follow_up.not_compared:
+        st.markdown(with_bold_lead(follow_up.not_compared))
 
 
 def show_table(follow_up: FollowUp) -> None:
@@ -94,6 +104,7 @@ def show_table(follow_up: FollowUp) -> None:
             "Region": latest["label"],
             "First": first.apply(value, axis=1),
             "Latest": latest.apply(value, axis=1),
+            "No cones seen": from_to("no_cones_share"),
             "Change": latest.apply(describe_outcome, axis=1),
             "A year (95% interval)": {
                 name: describe_rate(rate, briefly=True)
@@ -101,18 +112,17 @@ def show_table(follow_up: FollowUp) -> None:
                 if rate is not None
             },
             "Spacing (µm)": from_to("spacing_um", "{:.1f}"),
-            "No cones seen": from_to("no_cones_share"),
             "Not judged": from_to("not_judged_share"),
         },
         index=latest.index,
     )
-    notable_first = np.argsort(latest["change_beyond_noise"].to_numpy() != 1, kind="stable")
+    notable_first = np.argsort(-latest["change_beyond_noise"].fillna(-1).to_numpy(), kind="stable")
     st.dataframe(table.iloc[notable_first].astype(object).fillna(""), hide_index=True)
     st.caption(
         f"Densities are in {unit.label}, where cones were measured. Change and rate are taken on "
         "the retina that was judged at both visits, and count retina with no cones seen as having "
-        "none. Noise includes what differs from day to day; one unchanged region in a hundred "
-        "goes beyond it."
+        "none. Noise includes what differs from day to day; one or two unchanged regions in "
+        "a hundred go beyond it."
     )
 
 
@@ -136,7 +146,7 @@ def _show_trend(follow_up: FollowUp, region: ShownRegion) -> None:
         if rate is None
         else describe_rate(rate)
     )
-    show_figure(trend_chart(rows, follow_up.unit), html.escape(region.label), note, height=410)
+    show_figure(trend_chart(rows, follow_up.unit), html.escape(region.label), note, height=440)
 
 
 def _show_visits(actor: Actor, eye: Eye, follow_up: FollowUp, regions: list[ShownRegion]) -> None:
@@ -174,7 +184,8 @@ def _show_visits(actor: Actor, eye: Eye, follow_up: FollowUp, regions: list[Show
     click = viewer(
         [before, now] if side_by_side else [blended],
         key="follow-up",
-        height=350,
+        height=380,
+        grows=True,
         show=() if is_small else ("Change",),
         focus=focus_on(opened.shape) if opened and is_small else None,
     )

@@ -22,6 +22,7 @@ from aocore.visit.retina_map import RetinaMap
 
 _TINT_ALPHA = 90
 _RAMP_ALPHA = 170
+_SHADE_ALPHA = 140
 _DENSITY_CELLS = 7  # About 85 µm.
 _CHANGE_STOPS = (-0.5, -0.25, -0.1, 0.1, 0.25, 0.5)
 
@@ -65,12 +66,17 @@ def change_layer(retina: RetinaMap, change: np.ndarray) -> Layer:
     channels = np.column_stack([ramp, [210, 180, 50, 50, 180, 210]]).T
     known = np.isfinite(change)
     colours = np.zeros((*change.shape, 4), np.uint8)
+    # Left clear, retina that could not be compared would look like retina that had not changed.
+    no_cones = WindowStatus.NO_CONES
+    colours[~retina.has(WindowStatus.NOT_IMAGED)] = (*palette.rgb(palette.INK), _SHADE_ALPHA)
+    colours[retina.has(no_cones)] = (*palette.rgb(no_cones.colour), _TINT_ALPHA)
     colours[known] = np.column_stack([np.interp(change[known], _CHANGE_STOPS, c) for c in channels])
     labels = [describe_change(stop) for stop in _CHANGE_STOPS]
     labels[2:4] = ["within 10%", ""]
     swatches = [f"#{bytes(colour.astype(np.uint8)).hex()}" for colour in ramp]
     legend = [entry for entry in zip(swatches, labels, strict=True) if entry[1]]
-    return _cells_layer("Change", retina, colours, [("", "Cones, where judged twice:"), *legend])
+    legend += [(no_cones.colour, "none seen before"), (palette.INK, "not compared")]
+    return _cells_layer("Change", retina, colours, [("", "Cones:"), *legend])
 
 
 def cones_layer(cones_xy: np.ndarray, with_uncounted: bool = False) -> Layer:

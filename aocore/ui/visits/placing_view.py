@@ -14,6 +14,7 @@ from aocore.services.visits.visit_state import VisitState
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import Marker
+from aocore.ui.common.widgets import showing_errors
 from aocore.visit.fovea import FoveaSource
 from aocore.visit.summary import VisitSummary
 
@@ -23,6 +24,7 @@ Placing = Callable[[np.ndarray], None]
 _PENDING = "pending fovea"
 _FOVEA, _TILE = "Move the fovea", "Move a tile"
 _ARROWS = {"←": (-1, 0), "↑": (0, -1), "↓": (0, 1), "→": (1, 0)}
+_confirm_fovea = showing_errors()(montage.confirm_fovea)
 
 
 def show_placing(
@@ -32,9 +34,7 @@ def show_placing(
     tool = None
     if may_edit:
         if state.fovea and state.fovea.source is not FoveaSource.CONFIRMED:
-            st.button(
-                "Confirm the fovea", on_click=montage.confirm_fovea, args=(actor, state.visit.id)
-            )
+            st.button("Confirm the fovea", on_click=_confirm_fovea, args=(actor, state.visit.id))
         tool = st.pills(
             "What a click does",
             [_FOVEA, _TILE] if state.unmatched else [_FOVEA],
@@ -84,7 +84,7 @@ def _pending_xy(state: VisitState) -> tuple[float, float] | None:
 def _ask_before_moving(actor: Actor, state: VisitState) -> None:
     st.warning(_moving_warning(actor, state))
     arguments = (actor, state.visit.id, _pending_xy(state))
-    st.button("Move it anyway", type="primary", on_click=montage.confirm_fovea, args=arguments)
+    st.button("Move it anyway", type="primary", on_click=_confirm_fovea, args=arguments)
     st.button("Leave it", on_click=st.session_state.pop, args=(_PENDING, None))
 
 
@@ -99,7 +99,9 @@ def _offer_moving_a_tile(actor: Actor, state: VisitState) -> Placing:
             montage.nudge_tile(actor, state.visit.id, image_id, (float(by_xy[0]), float(by_xy[1])))
 
         for arrow, direction in _ARROWS.items():
-            st.button(arrow, on_click=nudge, args=(np.multiply(direction, step_px),))
+            st.button(
+                arrow, on_click=showing_errors()(nudge), args=(np.multiply(direction, step_px),)
+            )
         st.caption("Use the arrows, or click where its centre belongs.")
     return lambda point_xy: nudge(point_xy - state.tiles[image_id].centre)
 

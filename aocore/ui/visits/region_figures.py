@@ -10,11 +10,13 @@ from aocore.quality.status import NOT_JUDGED_COLOUR, NOT_JUDGED_LABEL, WindowSta
 from aocore.services.auth.access import Actor
 from aocore.services.visits import drawn_regions
 from aocore.ui.common.confirmation import confirm_button
+from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import showing_errors
 from aocore.visit.findings import DensityUnit
 from aocore.visit.norms import describe_z
 from aocore.visit.progression import describe_change
 from aocore.visit.shapes import LONGEST_NAME
-from aocore.visit.summary import describe_area, percent
+from aocore.visit.summary import MUCH_NO_CONES_SHARE, describe_area, percent
 
 _SHARES = (
     ("measured_share", "Cones measured", WindowStatus.MEASURED.colour),
@@ -30,6 +32,12 @@ _MOSAIC_METRICS = {
     "area_regularity": ("Regularity of that area (mean over SD)", "{:.1f}"),
     "intercell_regularity": ("Regularity of the mean distance", "{:.1f}"),
 }
+
+
+def with_bold_lead(sentence: str) -> str:
+    """Return a finding as Markdown, with what comes before its colon in bold."""
+    lead, colon, rest = sentence.partition(": ")
+    return f"**{escape(lead)}:** {escape(rest)}" if colon else escape(sentence)
 
 
 def show_shares(row: pd.Series) -> None:
@@ -51,15 +59,7 @@ def show_figures(row: pd.Series, unit: DensityUnit) -> None:
     if pd.isna(row[unit.column]):
         lines = [f"**No density:** {row['missing_reason']}."]
     else:
-        lines = [f"**{row[unit.column]:,.0f} {unit.label}**"]
-        if pd.notna(row[unit.low]):
-            lines[0] += f" (95% interval {row[unit.low]:,.0f} to {row[unit.high]:,.0f})"
-        if pd.notna(row.get("z_score")):
-            lines.append(describe_z(row["z_score"]).capitalize())
-        spacing = f"Spacing {row['spacing_um']:.1f} µm · " if pd.notna(row["spacing_um"]) else ""
-        lines.append(f"{spacing}{row['cone_count']:,.0f} cones counted")
-        if row["no_cones_share"] > 0:
-            lines.append(f"{row[unit.overall]:,.0f} overall, with no cones seen counted as none")
+        lines = _density_lines(row, unit)
     if pd.notna(row[unit.area]):
         area = f"Area {describe_area(row[unit.area], unit)}"
         is_partly_imaged = row["imaged_share"] < 0.9
@@ -71,6 +71,31 @@ def show_figures(row: pd.Series, unit: DensityUnit) -> None:
     st.markdown("  \n".join(lines))
     if pd.notna(row["measured_share"]):
         show_shares(row)
+
+
+def _density_lines(row: pd.Series, unit: DensityUnit) -> list[str]:
+    """Put a density into words. Where much shows no cones, that comes first."""
+    density, overall = (
+        f"{row[column]:,.0f} {unit.label}" for column in (unit.column, unit.overall)
+    )
+    interval = ""
+    if pd.notna(row[unit.low]):
+        interval = f" (95% interval {row[unit.low]:,.0f} to {row[unit.high]:,.0f})"
+    is_bare = row["no_cones_share"] >= MUCH_NO_CONES_SHARE
+    lines = [f"**{density}**{interval}"]
+    if is_bare:
+        lines = [
+            f"**No cones seen in {percent(row['no_cones_share'])}:** {overall} overall",
+            f"Where measured: {density}{interval}",
+        ]
+    if pd.notna(row.get("z_score")):
+        against = describe_z(row["z_score"])
+        lines.append(f"That part is {against}" if is_bare else against.capitalize())
+    spacing = f"Spacing {row['spacing_um']:.1f} µm · " if pd.notna(row["spacing_um"]) else ""
+    lines.append(f"{spacing}{row['cone_count']:,.0f} cones counted")
+    if row["no_cones_share"] > 0 and not is_bare:
+        lines.append(f"{row[unit.overall]:,.0f} overall, with no cones seen counted as none")
+    return lines
 
 
 def show_mosaic_metrics(row: pd.Series) -> None:
@@ -114,13 +139,20 @@ def regions_table(rows: pd.DataFrame, unit: DensityUnit) -> pd.DataFrame:
 def show_naming(actor: Actor, region_id: int, name: str, on_delete: Callable[[], None]) -> None:
     """Let a person rename a drawn region, or delete it."""
     key = f"name of region {region_id} {name}"
+    st.session_state.setdefault(key, name)
+
+    @showing_errors()
+    def rename() -> None:
+        # If it is refused, the box goes back to the name that the region has.
+        typed, st.session_state[key] = st.session_state[key], name
+        drawn_regions.rename_region(actor, region_id, typed)
+
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.text_input(
             "Name (it is exported, so leave the patient's out)",
-            name,
             max_chars=LONGEST_NAME,
             key=key,
-            on_change=lambda: drawn_regions.rename_region(actor, region_id, st.session_state[key]),
+            on_change=rename,
         )
         confirm_button(
             "Delete",

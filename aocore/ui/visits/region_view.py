@@ -12,19 +12,22 @@ from aocore.services.auth.access import Actor, Permission
 from aocore.services.visits import drawn_regions
 from aocore.services.visits.eyes import Eye
 from aocore.services.visits.visit_state import VisitState
+from aocore.store.freshness import Lag
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import viewer
 from aocore.ui.common.widgets import showing_errors
 from aocore.ui.visits import placing_view
-from aocore.ui.visits.close_up_view import CloseUp, show_close_up, show_corrections
+from aocore.ui.visits.close_up_view import EditTarget, show_close_up, show_corrections
 from aocore.ui.visits.map_layers import visit_layers
 from aocore.ui.visits.montage_view import focus_on, fovea_markers, montage_pane, unmatched_outlines
 from aocore.ui.visits.region_figures import (
+    describe_outcome,
     show_figures,
     show_mosaic_metrics,
     show_naming,
     show_shares,
+    with_bold_lead,
 )
 from aocore.ui.visits.shown_regions import (
     ShownRegion,
@@ -38,12 +41,11 @@ from aocore.ui.visits.shown_regions import (
     shown_regions,
 )
 from aocore.ui.visits.visit_view import show_progress
-from aocore.visit.norms import is_abnormal
 from aocore.visit.outlines import OutlineName
+from aocore.visit.progression import describe_changes
 from aocore.visit.regions import RegionKind
 from aocore.visit.shapes import NOTHING, Region, Shape, joined
 from aocore.visit.summary import NOT_CONE_LOSS, VisitSummary, describe_area
-from aocore.wording import counted
 
 _CLICK_REACH_UM = 2 * WINDOW_UM
 
@@ -69,7 +71,7 @@ def show_visit(actor: Actor, eye: Eye, state: VisitState, summary: VisitSummary)
             if summary.is_updating:
                 show_progress(actor, state)
             elif opened is None:
-                _show_findings(summary, regions)
+                _show_findings(summary, regions, state.lag is Lag.COMPARING)
             elif opened.row is not None and opened.kind is not RegionKind.OUTLINE:
                 show_figures(opened.row, summary.unit)
             elif opened.kind is RegionKind.OUTLINE:
@@ -81,7 +83,9 @@ def show_visit(actor: Actor, eye: Eye, state: VisitState, summary: VisitSummary)
             close_up, stroke = _show_controls(actor, state, summary, opened, may_edit)
     with picture:
         shown, below = st.container(), st.container(horizontal=True, vertical_alignment="center")
-        restored = below.toggle("Restored", help="Deblurred. Counts always come from the original.")
+        restored = bool(close_up or summary.overview) and below.toggle(
+            "Restored", help="Deblurred. Counts always come from the original."
+        )
         if close_up and opened:
             with shown:
                 key = f"{state.visit.id} {opened.token}"
@@ -126,6 +130,7 @@ def _show_montage(
         [pane],
         key="montage",
         height=440,
+        grows=True,
         show=("Cause",),
         focus=focus_on(opened.shape) if opened and is_small and opened.shape else None,
         on_draw=draw,
@@ -169,7 +174,7 @@ def _missing_outlines(regions: list[ShownRegion]) -> list[ShownRegion]:
     ]
 
 
-def _show_findings(summary: VisitSummary, regions: list[ShownRegion]) -> None:
+def _show_findings(summary: VisitSummary, regions: list[ShownRegion], is_comparing: bool) -> None:
     if summary.whole is not None:
         show_shares(summary.whole)
     for region in regions:
@@ -182,19 +187,12 @@ def _show_findings(summary: VisitSummary, regions: list[ShownRegion]) -> None:
                     on_click=open_region,
                     args=(region.token,),
                 )
-    rows = summary.regions
-    if scored := rows["z_score"].count():
-        low = rows.loc[rows["z_score"].map(is_abnormal) & (rows["z_score"] < 0), "label"]
-        named = (
-            f"**Below the normal range:** {escape(', '.join(low))}."
-            if len(low)
-            else "None is below the normal range."
-        )
-        st.markdown(
-            f"Density can be set against healthy eyes in {counted(scored, 'region')}. {named}"
-        )
-        st.caption(f"Norm: {escape(summary.norm.source)}.")
-    st.caption(NOT_CONE_LOSS)
+    for finding in (*summary.findings, *describe_changes(summary.listed_regions)):
+        st.markdown(with_bold_lead(finding))
+    if is_comparing:
+        st.markdown("Comparing with the eye's other visits…")
+    norm = f"Norm: {summary.norm.source}. " if summary.regions["z_score"].count() else ""
+    st.caption(escape(norm + NOT_CONE_LOSS))
 
 
 def _describe_outline(outline: ShownRegion, summary: VisitSummary) -> str:
@@ -205,13 +203,17 @@ def _describe_outline(outline: ShownRegion, summary: VisitSummary) -> str:
     if row["edge_not_imaged"]:
         text += " Part of its edge was not imaged or not judged, so it may be larger."
     if pd.notna(row["confirmed_by"]):
-        return f"{text} Confirmed by {escape(row['confirmed_by'])}."
-    return f"{text} {'Corrected' if outline.drawn_id else 'Proposed'}, not yet confirmed."
+        text += f" Confirmed by {escape(row['confirmed_by'])}."
+    else:
+        text += f" {'Corrected' if outline.drawn_id else 'Proposed'}, not yet confirmed."
+    if outcome := describe_outcome(row):
+        text += f"  \nSince the first visit: {outcome}."
+    return text
 
 
 def _show_controls(
     actor: Actor, state: VisitState, summary: VisitSummary, region: ShownRegion, may_edit: bool
-) -> tuple[CloseUp | None, Stroke | None]:
+) -> tuple[EditTarget | None, Stroke | None]:
     """Show what can be done with the open region. Return its close-up, or else a drawing's use."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("← Whole visit", type="tertiary", on_click=open_region, args=(None,))
@@ -245,7 +247,7 @@ def _show_outline_controls(
                 "Confirm the outline",
                 type="primary",
                 disabled=is_updating,
-                on_click=drawn_regions.save_outline,
+                on_click=showing_errors()(drawn_regions.save_outline),
                 args=(*place, outline.shape, True),
             )
         if outline.drawn_id:

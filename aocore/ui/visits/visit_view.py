@@ -1,6 +1,5 @@
 """The parts of the Visit page around its main row."""
 
-from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
@@ -19,7 +18,7 @@ from aocore.store.tables import ImageKind
 from aocore.ui.common.charts import show_figure
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
-from aocore.ui.common.widgets import job_progress, link_to
+from aocore.ui.common.widgets import job_progress, link_to, rerun_when
 from aocore.ui.visits.region_figures import regions_table
 from aocore.ui.visits.visit_charts import density_chart
 from aocore.visit.regions import RegionKind
@@ -31,7 +30,8 @@ _SAME_FOVEA_DEG = 0.02
 def current_eye(actor: Actor, visit_id: int) -> Eye:
     """Load a visit's eye, and queue any of its visits whose regions turn out to be out of date."""
     eye = eye_of(actor, visit_id)
-    if outdated := [n for n in unmeasured_visits(actor, eye) if eye.states[n].lag is None]:
+    has_no_job = (None, Lag.COMPARING)
+    if outdated := [n for n in unmeasured_visits(actor, eye) if eye.states[n].lag in has_no_job]:
         queue_measuring(actor, outdated)
         return eye_of(actor, visit_id)
     return eye
@@ -42,17 +42,6 @@ def has_results(state: VisitState) -> bool:
     return state.is_current and (bool(state.tile_ids) or is_cropped)
 
 
-def rerun_when(is_ready: Callable[[], object]) -> None:
-    """Show a result as soon as it is there, while other work still runs."""
-
-    @st.fragment(run_every=1)
-    def watch() -> None:
-        if is_ready():
-            st.rerun()
-
-    watch()
-
-
 def show_progress(actor: Actor, state: VisitState) -> bool:
     """Show a visit's jobs, and return whether any is left. Their end reruns the page."""
     if state.lag is Lag.FOLLOWING:
@@ -61,6 +50,11 @@ def show_progress(actor: Actor, state: VisitState) -> bool:
     if not is_busy and why_not_up_to_date(actor, state.visit.id) != state.lag:
         st.rerun()  # The last one ended while this run was reading.
     return is_busy
+
+
+def rerun_once_compared(actor: Actor, state: VisitState) -> None:
+    if state.lag is Lag.COMPARING:
+        rerun_when(lambda: why_not_up_to_date(actor, state.visit.id) is not Lag.COMPARING)
 
 
 def show_waiting(actor: Actor, state: VisitState) -> None:

@@ -72,6 +72,7 @@ def viewer(
     *,
     key: str,
     height: int = 520,
+    grows: bool = False,
     show: Sequence[str] = ("Quality",),
     focus: tuple[float, float, float] | None = None,
     figure: bool = True,
@@ -83,6 +84,7 @@ def viewer(
     `show` names the layers that are on at first. The view stays as the user left it, until
     `focus` (x, y and width in shared pixels) or the first picture's shape changes.
 
+    With `grows` the `height` is that on a screen 768 px high, and a higher one adds to it.
     With `figure` the view can be saved for a paper.
     With `on_draw` the user can draw a box, a polygon or a ring, and it is called with the shape.
     With `on_move` they can drag an outline, and it is called with its id and the shift.
@@ -127,6 +129,7 @@ def viewer(
         "key": key,
         "panes": [describe(pane) for pane in panes],
         "height": height,
+        "grows": grows,
         "show": list(show),
         "focus": focus and [float(value) for value in focus],
         "canSave": figure,

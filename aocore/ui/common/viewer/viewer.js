@@ -183,7 +183,8 @@ class Viewer {
     this.data = data;
     this.saving.hidden = !data.canSave;
     this.blending.hidden = !data.panes.some((pane) => pane.underlay);
-    this.row.style.height = `${data.height}px`;
+    const added = data.grows ? "clamp(0px, 100vh - 768px, 400px)" : "0px";
+    this.row.style.height = `calc(${data.height}px + ${added})`;
     await this.styled;
     if (data !== this.data || !this.row.clientWidth) return; // Outdated, or in a closed tab or fold.
     const { memory, panes } = this;
