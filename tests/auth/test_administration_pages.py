@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from aocore.services.auth import accounts
 from aocore.services.auth.access import Role
+from aocore.services.intake.folders import allow_folder, allowed_folders
 from tests.fixtures.browser import go_to, settle
 
 PASSWORD = "a fake password"
@@ -27,6 +28,7 @@ def test_the_administrators_pages(actor, browse, tmp_path):
     settle(page)
     check_that_double_clicks_remove_only_the_named_account(page, actor)
     check_that_backups_can_be_scheduled(page, tmp_path)
+    check_that_a_slow_double_click_spares_the_next_row(page, actor, tmp_path)
     check_that_a_password_change_is_confirmed(page)
 
 
@@ -57,6 +59,24 @@ def check_that_backups_can_be_scheduled(page, tmp_path):
     page.get_by_role("button", name="Back up now").click()
     expect(page.get_by_text("Is its disk connected?")).to_be_visible()
     expect(page.get_by_text("That backup cannot be found now")).to_be_visible()
+
+
+def check_that_a_slow_double_click_spares_the_next_row(page, actor, tmp_path):
+    for name in "abc":
+        (tmp_path / name).mkdir()
+        allow_folder(actor, str(tmp_path / name))
+    go_to(page, "Check")
+    page.get_by_role("button", name="Settings").click()
+    buttons = page.get_by_role("button", name="Remove", exact=True)
+    buttons.first.click()
+    expect(buttons).to_have_count(2)
+    buttons.first.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    settle(page)
+    buttons.last.click()
+    expect(page.get_by_test_id("stPopoverBody").get_by_text(str(tmp_path / "c"))).to_have_count(0)
+    assert allowed_folders(actor) == [tmp_path / "b"]
 
 
 def check_that_a_password_change_is_confirmed(page):
