@@ -29,7 +29,7 @@ if roles:
     st.dataframe(table.assign(May=table["Role"].map(MAY)), hide_index=True)
 else:
     st.info(
-        "There are no accounts, so aocore serves this computer only and asks for no login. "
+        "There are no accounts, so aocore opens only for the user of this computer who started it. "
         "Add an administrator to change that: from then on everyone signs in, you included."
     )
 

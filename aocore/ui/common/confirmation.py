@@ -81,8 +81,9 @@ def confirm_button(
 
 def show_done() -> None:
     """Say, once, what the last action did. Call it near the top of the page."""
+    place = st.empty()  # Always there: tabs and folds that move on the page start afresh.
     if done := st.session_state.pop(_DONE, None):
-        st.success(escape(done))
+        place.success(escape(done))
 
 
 def _ask(asked: Confirmation) -> None:
