@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 import numpy as np
@@ -81,10 +81,13 @@ def run(
     victim = _PROCESSES.Process(target=_victim, args=(task, work, before_change, theirs))
     with ours, theirs:
         victim.start()
-        ours.recv()
+        if ours in wait([ours, victim.sentinel]):
+            ours.recv()
         victim.join(after_s)
         victim.kill()
         victim.join()
+        if victim.exitcode == 1:
+            raise RuntimeError(f"The {task} failed by itself, before it was killed.")
         return ours.recv() if ours.poll() else None
 
 

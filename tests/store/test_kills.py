@@ -1,7 +1,12 @@
+import sys
+from types import ModuleType
+
 from benchmarks import upkeep_kills
 
 
-def test_a_killed_backup_recovery_or_erasure_loses_nothing_and_leaves_no_name(tmp_path):
+def test_a_killed_backup_recovery_or_erasure_loses_nothing_and_keeps_no_name(tmp_path, monkeypatch):
+    # A child process runs `__main__` again, and an earlier test may have left a page there.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     upkeep_kills.prepare(tmp_path)
     for task in upkeep_kills.TASKS:
         _, changes = upkeep_kills.run(tmp_path, task)
