@@ -98,4 +98,4 @@ with st.expander("Advanced"):
         f"aocore-visit-{visit_id}-cone-metrics.csv",
     )
 st.caption(f"Measured with {escape(summary.provenance)}")
-visit_view.rerun_once_compared(actor, state)
+visit_view.rerun_on_progress(actor, state)

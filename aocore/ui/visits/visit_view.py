@@ -52,9 +52,10 @@ def show_progress(actor: Actor, state: VisitState) -> bool:
     return is_busy
 
 
-def rerun_once_compared(actor: Actor, state: VisitState) -> None:
-    if state.lag is Lag.COMPARING:
-        rerun_when(lambda: why_not_up_to_date(actor, state.visit.id) is not Lag.COMPARING)
+def rerun_on_progress(actor: Actor, state: VisitState) -> None:
+    """Rerun the page when a visit's regions, and then its changes, become known."""
+    if state.lag:
+        rerun_when(lambda: why_not_up_to_date(actor, state.visit.id) != state.lag)
 
 
 def show_waiting(actor: Actor, state: VisitState) -> None:
