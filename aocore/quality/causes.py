@@ -8,12 +8,13 @@ import numpy as np
 from scipy import ndimage
 
 from aocore.quality.intervals import count_sd, is_narrow_enough
-from aocore.quality.network import NetworkMaps, cell_sums
+from aocore.quality.network import POOR_NOISE, POOR_TRANSFER, NetworkMaps, cell_sums
 from aocore.quality.status import WindowStatus
 
 WINDOW_CELLS = 8
 # Shares of a window, or probabilities.
 _MOST_VESSEL = 0.15
+_SOME_VESSEL = 0.04  # In a blurred picture the network is slow to be sure of one.
 _MOST_TOO_FINE = 0.2
 _SURELY_TOO_FINE = 0.75  # Sharpened noise can look much like an unresolved mosaic.
 _MOSTLY = 0.5
@@ -26,9 +27,6 @@ _FAINTEST = -0.9
 # The rim is the band of windows that lie this many cells from the nearest countable one.
 _RIM_CELLS = (2, 6)
 _STRETCH_CELLS = 41
-# Below this transfer, or above this noise, the camera explains why cones cannot be counted.
-_POOR_TRANSFER = 0.33
-_POOR_NOISE = 0.06
 
 
 def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,9 +58,10 @@ def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarra
     )
     crowded = (rim_too_fine > _MAYBE) & (too_fine > _SOME / 2)
     doubtful = ndimage.uniform_filter(np.maximum(no_cones, too_fine), _STRETCH_CELLS // 2) > _MAYBE
-    blur_excess, noise_excess = _POOR_TRANSFER / (transfer + 1e-3), noise / _POOR_NOISE
+    blur_excess, noise_excess = POOR_TRANSFER / (transfer + 1e-3), noise / POOR_NOISE
     cases = {
-        WindowStatus.VESSEL: in_shadow & (vessel > no_cones / 2),
+        WindowStatus.VESSEL: (in_shadow | blind & (vessel > _SOME_VESSEL))
+        & (vessel > no_cones / 2),
         WindowStatus.NO_CONES: np.where(countable, no_cones > _SOME, bare) & ~implausible,
         WindowStatus.TOO_FINE: (too_fine > _SURELY_TOO_FINE) | (blind & (sure | crowded)),
         WindowStatus.UNCLEAR: (doubtful & (noise_excess < 1))

@@ -5,6 +5,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import softmax
 
 from aocore.inference import run_model
@@ -16,10 +17,19 @@ CHANNEL_SPLITS = (1, 5, 7, 11)
 # A montage goes through in blocks, each with as much margin as the network can see.
 _BLOCK_PX = 1024
 _MARGIN_PX = 128
-# A crop gives the network little to go by, and takes no time, so it is also looked at all 8 ways.
+# A crop gives the network little to go by, and takes no time, so it is also looked at upside down.
 _SMALL_IMAGE_PX = 96
 # Cones that may be too fine to resolve are undercounted by about this share.
 _MERGED_SHARE = 0.3
+# Below this transfer, or above this noise, the camera begins to hide cones.
+POOR_TRANSFER = 0.33
+POOR_NOISE = 0.06
+# Blur and noise together hide a mosaic's disorder, and the network then takes it for a regular one.
+# This factor on that error makes intervals hold on blurred simulated shots.
+_HIDDEN_DISORDER = 0.34
+# In pixels. The difference of these two Gaussians keeps what is the size of a cone.
+_DETAIL_SIGMAS_PX = (0.5, 1.3)
+_QUADRANT_WEIGHTS = np.array([0.5, 1, 1, 1, 0.5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +39,7 @@ class NetworkMaps:
 
     mass: np.ndarray
     covered_share: np.ndarray
-    evidence: np.ndarray  # (rows, columns, k): visibility's logit, features, blur and noise
+    evidence: np.ndarray  # (rows, columns, k): visibility's logit, features, detail and noise
     no_cones: np.ndarray  # This and the next two are probabilities.
     vessel: np.ndarray
     too_fine: np.ndarray
@@ -41,28 +51,47 @@ class NetworkMaps:
 
 def network_maps(network: str | Path, pixels: np.ndarray, covered: np.ndarray) -> NetworkMaps:
     """Run the network on pixels whose sides are multiples of `STRIDE_PX`."""
-    run = _average_over_views if pixels.size <= _SMALL_IMAGE_PX**2 else _run_in_blocks
+    run = _average_with_rotation if pixels.size <= _SMALL_IMAGE_PX**2 else _run_in_blocks
     mass, cells = run(network, pixels, covered)
     visibility, content, log_errors, camera, hidden = np.split(cells, CHANNEL_SPLITS)
     covered_share = cell_sums(covered) / CELL_PX**2
     _, no_cones, vessel, too_fine = softmax(content, axis=0)
     own_variance, shared_error = np.exp(log_errors) * covered_share
     mass = mass[0] * covered
-    shared_error += _MERGED_SHARE * too_fine * cell_sums(mass)
+    root_transfer, _, _, log_noise = camera
+    transfer, noise = (root_transfer / 5) ** 2, 0.03 * np.exp(log_noise)
+    blur = np.log(POOR_TRANSFER / transfer.clip(0.01, POOR_TRANSFER))
+    count = cell_sums(mass)
+    shared_error += _MERGED_SHARE * too_fine * count
+    shared_error = np.hypot(shared_error, _HIDDEN_DISORDER * blur * noise / POOR_NOISE * count)
+    detail = 5 * np.log(detail_share(pixels, covered))  # Spread about as widely as the others.
+    evidence = np.stack([*visibility, *hidden, detail, log_noise])
     return NetworkMaps(
         mass=mass,
         covered_share=covered_share,
-        evidence=np.moveaxis(np.vstack([visibility, hidden, camera[[0, -1]]]), 0, -1).astype(
-            np.float16
-        ),
+        evidence=np.moveaxis(evidence, 0, -1).astype(np.float16),
         no_cones=no_cones,
         vessel=vessel,
         too_fine=too_fine,
         own_variance=own_variance,
         shared_error=shared_error,
-        transfer=(camera[0] / 5) ** 2,
-        noise=0.03 * np.exp(camera[-1]),
+        transfer=transfer,
+        noise=noise,
     )
+
+
+def detail_share(pixels: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """Return how far cones would stand out in the quadrant around each cell: the RMS of its
+    cone-sized detail over its SD."""
+    narrow, wide = (ndimage.gaussian_filter(pixels, s, truncate=3) for s in _DETAIL_SIGMAS_PX)
+    seen = pixels * covered
+    sums = np.stack(
+        [cell_sums(v) for v in (covered, seen, seen**2, (narrow - wide) ** 2 * covered)]
+    )
+    for axis in (1, 2):
+        sums = ndimage.correlate1d(sums, _QUADRANT_WEIGHTS, axis, mode="constant")
+    mean, power, detail_power = sums[1:] / np.maximum(sums[0], 1)
+    return np.sqrt(detail_power / np.maximum(power - mean**2, 1e-8)).clip(0.02, 1)
 
 
 def cell_sums(values: np.ndarray) -> np.ndarray:
@@ -70,15 +99,12 @@ def cell_sums(values: np.ndarray) -> np.ndarray:
     return bands.reshape(len(bands), -1, CELL_PX) @ np.ones(CELL_PX, np.float32)
 
 
-def _average_over_views(
+def _average_with_rotation(
     network: str | Path, pixels: np.ndarray, covered: np.ndarray
 ) -> list[np.ndarray]:
-    views = []
-    for turns, step in product(range(4), (1, -1)):
-        shown = [np.rot90(image, turns)[::step] for image in (pixels, covered)]
-        parts = _run_in_blocks(network, *shown)
-        views.append([np.rot90(part[:, ::step], -turns, (1, 2)) for part in parts])
-    return [np.mean(parts, axis=0) for parts in zip(*views, strict=True)]
+    upright = _run_in_blocks(network, pixels, covered)
+    turned = _run_in_blocks(network, np.flip(pixels), np.flip(covered))
+    return [(one + np.flip(other, (1, 2))) / 2 for one, other in zip(upright, turned, strict=True)]
 
 
 def _run_in_blocks(
@@ -89,9 +115,7 @@ def _run_in_blocks(
     for (rows, kept_rows), (columns, kept_columns) in product(*map(_blocks, pixels.shape)):
         inputs = (a[None, None, rows, columns].astype(np.float32) for a in (pixels, covered))
         parts = [output[0] for output in run_model(network, *inputs)]
-        parts[0] = 0.5 + 0.5 * np.tanh(
-            0.5 * parts[0]
-        )  # The logistic, in a form that cannot overflow.
+        parts[0] = 0.5 + 0.5 * np.tanh(0.5 * parts[0])  # The logistic, which so cannot overflow.
         if parts[0].shape[1:] == pixels.shape:
             return parts
         wholes = wholes or [

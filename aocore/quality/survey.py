@@ -115,7 +115,9 @@ def run_grading_network(image: RetinalImage, network: str | Path = SURVEY_MODEL)
     spare = -np.array(sensor.shape) % STRIDE_PX
     padding = np.column_stack([spare // 2, spare - spare // 2])
     standard = (sensor - sensor.mean()) / max(sensor.std(), np.finfo(np.float32).tiny)
-    maps = network_maps(network, np.pad(standard, padding), np.pad(image.sensor_covered, padding))
+    maps = network_maps(
+        network, np.pad(standard, padding, "symmetric"), np.pad(image.sensor_covered, padding)
+    )
     periodic = periodic_cells(standard, maps.covered_share.shape)
     wrong_scale = scale_warning(image)
     countable, cause_codes = judge_windows(maps, implausible=periodic | bool(wrong_scale))

@@ -13,7 +13,7 @@ from aocore.quality.survey import SURVEY_FILE, run_grading_network
 from aocore.quality.windows import window_features
 from aocore.training.shots import graded_crops, random_shots, rtx1_like_shots
 
-LAST_LAYER_PATCHES = 1500
+LAST_LAYER_PATCHES = 3000
 LAPE_PATCHES = 1200
 LEAST_PROBABILITY = 0.5
 
@@ -37,7 +37,7 @@ def fit_last_layer(
         centres_xy, is_resolved = shot.corner_windows()
         features.append(window_features(run_grading_network(shot.image, network), centres_xy))
         resolved.append(is_resolved)
-    fit = LogisticRegression(C=0.05, max_iter=1000).fit(np.vstack(features), np.hstack(resolved))
+    fit = LogisticRegression(alpha=20, max_iter=1000).fit(np.vstack(features), np.hstack(resolved))
     return tuple(fit.coef_[0].tolist()), float(fit.intercept_[0])
 
 

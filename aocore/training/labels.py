@@ -11,12 +11,13 @@ from scipy import fft, ndimage
 
 from aocore.geometry import EXPORT_UM_PER_PX, SENSOR_UM_PER_PX, WINDOW_UM
 from aocore.image import rescale_points
+from aocore.simulation.camera import Camera
 from aocore.simulation.variety import Patch
 
-# A window is category 3 when each quadrant's visibility reaches the first, and the optics pass the
-# second as a share of a mosaic's contrast. The eye misses fainter cones, though a count may not.
-LEAST_VISIBILITY = 0.28
-LEAST_TRANSFER = 0.2
+# A window is category 3 when each quadrant's visibility reaches the first, and its share of
+# cone-sized detail the second. The eye misses fainter cones, though a count may not.
+LEAST_VISIBILITY = 0.2
+LEAST_DETAIL_SHARE = 0.22
 # Rows of cones this close are under three sensor pixels apart.
 FINEST_PITCH_UM = 5.0
 _HALF_QUADRANT_PX = WINDOW_UM / 4 / SENSOR_UM_PER_PX
@@ -73,7 +74,15 @@ def label_cells(
     return CellLabels(visibility, content)
 
 
-def cone_band_transfer(psf: np.ndarray | None) -> np.ndarray:
+def camera_labels(camera: Camera) -> list[float]:
+    """Return the optics' transfer, its two components of astigmatism, and the noise, each on
+    the scale that `aocore.quality.network` reads."""
+    transfer, *uneven = _cone_band_transfer(camera.psf)
+    noise = np.log(camera.noise / 0.03)
+    return [5 * transfer**0.5, *np.multiply(10, uneven), noise]
+
+
+def _cone_band_transfer(psf: np.ndarray | None) -> np.ndarray:
     """Return the MTF at the row spacings of cones 6.5 to 10 µm apart: its mean, then its two
     components that vary with twice the direction."""
     if psf is None:

@@ -9,12 +9,12 @@ import numpy as np
 from aocore.geometry import EXPORT_UM_PER_PX, Scale, crop_windows
 from aocore.image import RetinalImage, rescale_points
 from aocore.quality.categories import MOST_TRUNCATED_SHARE, Category
+from aocore.quality.network import detail_share
 from aocore.simulation.camera import Camera, photograph, random_psf, truncate
 from aocore.simulation.variety import Patch, random_camera, random_patch
 from aocore.training.labels import (
-    LEAST_TRANSFER,
+    LEAST_DETAIL_SHARE,
     LEAST_VISIBILITY,
-    cone_band_transfer,
     cone_mass,
     label_cells,
 )
@@ -46,27 +46,33 @@ class TrainingShot:
         corners_px = np.array([0, len(self.pixels) - EXPORT_SCALE.window_px])
         ends_px = corners_px + (EXPORT_SCALE.window_px - 1) / 2
         centres_xy = np.stack(np.meshgrid(ends_px, ends_px), axis=-1).reshape(4, 2)
-        is_sharp = cone_band_transfer(self.camera.psf)[0] >= LEAST_TRANSFER
-        return centres_xy, is_sharp & (self.least_visibility(centres_xy) >= LEAST_VISIBILITY)
+        sensor = self.image.sensor
+        shares = detail_share(sensor - sensor.mean(), np.ones(sensor.shape, bool))
+        stands_out = self._in_quadrants(shares, centres_xy).mean(axis=0) >= LEAST_DETAIL_SHARE
+        return centres_xy, stands_out & (self.least_visibility(centres_xy) >= LEAST_VISIBILITY)
 
     def least_visibility(self, centres_xy: np.ndarray) -> np.ndarray:
         """Return the true visibility of each window's worst quadrant."""
         sensor = self.image.sensor
         steps_px = np.arange(0, len(sensor), 2) + 0.5
         labels = label_cells(self.patch, sensor, cone_mass(self.patch, sensor.shape), steps_px)
+        return self._in_quadrants(labels.visibility, centres_xy).min(axis=0)
+
+    def _in_quadrants(self, values: np.ndarray, centres_xy: np.ndarray) -> np.ndarray:
+        """Read a map of any pitch at the centres of the windows' quadrants, as (4, n)."""
         offsets = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]]) * EXPORT_SCALE.window_px / 4
         quadrants_xy = rescale_points(
-            centres_xy[:, None] + offsets, self.pixels.shape, labels.visibility.shape
+            centres_xy[:, None] + offsets, self.pixels.shape, values.shape
         )
         column, row = np.rint(quadrants_xy).astype(int).T
-        return labels.visibility[row, column].min(axis=0)
+        return values[row, column]
 
 
 def random_shots(
-    rng: np.random.Generator, patches: int, shots_each: int = 1
+    rng: np.random.Generator, patches: int, shots_each: int = 1, size_px: int = 128
 ) -> Iterator[TrainingShot]:
     for _ in range(patches):
-        patch = random_patch(rng)
+        patch = random_patch(rng, size_px)
         for _ in range(shots_each):
             camera = _camera_of_any_quality(rng)
             if patch.kind in ("sparse", "wide") and camera.noise > _NOISY and rng.random() < 0.6:
@@ -121,7 +127,7 @@ def graded_crops(
 
 def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
     match rng.choice(
-        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.12, 0.45, 0.2, 0.09, 0.14]
+        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.12, 0.41, 0.2, 0.13, 0.14]
     ):
         case "scanning":
             return random_camera(rng, None)
