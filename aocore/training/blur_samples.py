@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import fft
@@ -25,8 +25,7 @@ _F = np.sqrt(_F2)
 _KINDS = PATCH_KINDS | {"healthy": 1.5, "coneless": 0.15}
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(NamedTuple):
     """Patches at the sensor's pitch, less their mean, with the truth about each."""
 
     observed: np.ndarray
