@@ -15,8 +15,9 @@ from aocore.wording import counted
 actor = current_actor()
 st.title("Adapt to this site")
 st.caption(
-    "The shipped model learnt from simulated images alone. Adapting refits the CNN's last layer "
-    "and both LAPE classifiers to your reference grades, then tests them on subjects kept aside."
+    "The shipped model learnt from simulated images alone. Adapting fits its categories to your "
+    "reference grades, then tests it on subjects kept aside. That refits the last layer of the "
+    "network (the CNN), and two rules on LAPE, a measure of fine detail. Densities do not change."
 )
 in_use = site_models.model_in_use(actor)
 ready = site_models.readiness(actor)

@@ -1,6 +1,7 @@
 import streamlit as st
 
 from aocore.errors import InputError
+from aocore.quality.categories import Category
 from aocore.services.studies.agreement import agreement_csv, study_agreement
 from aocore.studies.evidence import GRADER_LABELS
 from aocore.studies.kappa import MIN_SUBJECTS_FOR_INTERVAL
@@ -31,14 +32,15 @@ first.metric(
     delta_description=f"Subjects graded: {agreement.subjects}",
 )
 headlines = [
-    ("complete_agreement", "All graders agree", views.PERCENT),
-    ("fleiss_kappa", "Fleiss' kappa", views.KAPPA),
+    ("complete_agreement", "All graders agree", views.PERCENT, None),
+    ("fleiss_kappa", "Fleiss' kappa", views.KAPPA, "1 is perfect agreement, and 0 is chance."),
 ]
-for column, (statistic, label, style) in zip(others, headlines, strict=True):
+for column, (statistic, label, style, meaning) in zip(others, headlines, strict=True):
     for row in overall[overall.statistic == statistic].itertuples():
         span = views.interval(row, style) or "No interval"
         span += f", on {counted(row.windows, 'window')}"
-        column.metric(label, views.figure_text(row.value, style), delta_description=span)
+        value = views.figure_text(row.value, style)
+        column.metric(label, value, delta_description=span, help=meaning)
 if disputed := bases.get(Basis.DISPUTED):
     st.warning(
         f"Still to adjudicate: {counted(disputed, 'window')}. Disputed windows are the hard ones, "
@@ -58,21 +60,26 @@ if agreement.sole_grader:
 
 automatic = list(GRADER_LABELS.values())
 people = [name for name in agreement.matrices if name not in automatic]
+if agreement.matrices:
+    categories = "; ".join(f"{category}: {category.label}" for category in Category)
+    st.caption(f"Categories say what can be seen, not how ill the eye is. {categories}.")
 note = "Accuracy and counts of windows. Graders help to make the reference, which favours them."
 views.show_matrices("Graders against the reference", agreement, people, note)
 note = f"Model: {agreement.model.label}."
 if agreement.learnt:
     note += f" Not scored on subjects it learnt from: {counted(agreement.learnt, 'window')}."
+note += "\nCNN is aocore's network. The others follow Sampson et al. (2021): another network, "
+note += "and two rules on LAPE, a measure of fine detail."
 views.show_matrices("Automatic graders against the reference", agreement, automatic, note)
 
 st.subheader("Cohen's kappa")
 if (kappas := views.kappa_table(agreement)).empty:
     st.caption("No two graders have graded the same window yet.")
 else:
-    st.dataframe(kappas, height="content")
+    st.table(kappas.rename(index=escape, columns=escape), border="horizontal")
 if not (repeats := views.repeat_table(overall)).empty:
     st.subheader("Each grader against their own hidden repeats")
-    st.dataframe(repeats, height="content")
+    st.table(repeats.rename(index=escape), border="horizontal")
 st.caption(
     "Kappa is 1 for perfect agreement and 0 for chance. Ranges are 95% intervals from resampling "
     f"subjects. They need at least {MIN_SUBJECTS_FOR_INTERVAL} subjects, who do not all give the "

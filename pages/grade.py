@@ -27,9 +27,10 @@ if st.session_state.setdefault("in tutorial", deck is None or deck.done == 0):
     heading.button("Start grading", type="primary", on_click=st.session_state.update, args=[leave])
     tutorial()
 else:
-    heading.button(
-        "Show the examples", on_click=st.session_state.update, args=[{"in tutorial": True}]
-    )
+    with heading:
+        st.space("stretch")  # Or the second of two clicks on "Start grading" would land here.
+        back = {"in tutorial": True}
+        st.button("Show the examples", on_click=st.session_state.update, args=[back])
     grading_pad(
         f"grade {study_id}",
         partial(my_deck, actor, study_id),

@@ -28,7 +28,7 @@ class Measure:
         return text.replace("-", "\N{MINUS SIGN}")
 
 
-_OVERALL = "counts retina that is sharp with no cones seen as holding none"
+_OVERALL = "is over all judged retina, so sharp areas with no cones seen count as zero"
 _SURVIVORS = "describes only the retina where cones were seen, which can look normal in disease"
 OVERALL_PER_MM2 = Measure("overall_density_per_mm2", "Cone density", "cones/mm²", _OVERALL)
 OVERALL_PER_DEG2 = Measure("overall_density_per_deg2", "Cone density", "cones/deg²", _OVERALL)

@@ -27,7 +27,7 @@ def test_a_whole_sitting(actor, browse, server, tmp_path):
     expect(banner).to_contain_text("NOT WATCHING")
     page.get_by_role("button", name="Settings").click()
     page.get_by_label("Folder to allow").fill(str(export))
-    page.get_by_role("button", name="Allow").click()
+    page.get_by_role("button", name="Allow").dblclick()
     expect(page.get_by_role("button", name="Remove")).to_be_visible()
     page.keyboard.press("Escape")
     expect(banner).to_contain_text("Ready")
@@ -75,6 +75,7 @@ def test_a_whole_sitting(actor, browse, server, tmp_path):
 
     page.get_by_role("button", name="Settings").click()
     page.get_by_role("button", name="Remove").last.click()
+    page.get_by_role("button", name="Confirm").click()
     expect(banner).to_contain_text("NOT WATCHING")
     page.keyboard.press("Escape")
     expect(page.get_by_role("combobox", name="Folder to watch")).to_be_visible()

@@ -82,7 +82,8 @@ def start_a_study_from_a_sheet(page):
     sheet = b"patient_id,eye,date,locus,position,grader,grade\n000,R,2024-01-31,10I,BR,*Di*,3\n"
     upload = {"name": "grades.csv", "mimeType": "text/csv", "buffer": sheet}
     page.locator("input[type=file]").set_input_files(upload)
-    page.get_by_role("button", name="Import grades").click()
+    page.get_by_role("button", name="Import grades").dblclick()
+    expect(page.get_by_text("Imported 1 grade.")).to_be_visible()
     expect(page.get_by_text("*Di*: 1 of 6")).to_be_visible()
 
 

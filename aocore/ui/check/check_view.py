@@ -32,6 +32,11 @@ _MARKS = {
     WindowStatus.TOO_FINE: ("too fine", "square"),
     WindowStatus.NOT_IMAGED: ("missing", "circle-open"),
 }
+# A retake has its banner's colour, and that of retina not imaged is too pale for an outline.
+_MARK_COLOURS = {
+    WindowStatus.UNCLEAR: palette.CHECK_COLOURS["retake"],
+    WindowStatus.NOT_IMAGED: palette.GREY,
+}
 _PANEL_PX = 330
 _REPEATS_SHOWN = 5
 
@@ -82,10 +87,9 @@ def _coverage_map(covered: Coverage, eye: str, aim: Aim | None) -> go.Figure:
     for status, (name, symbol) in _MARKS.items():
         if places := [target.retinal_deg for target, its in covered.items() if its is status]:
             x, y = np.transpose(places * to_page)
-            # The map's own colour for what is not imaged is too pale for an outline.
-            colour = palette.GREY if status is WindowStatus.NOT_IMAGED else status.colour
-            marker = {"color": colour, "symbol": symbol, "size": min(120 / reach, 20)}
-            marker["line"] = {"color": colour, "width": 2}
+            colour = _MARK_COLOURS.get(status, status.colour)
+            marker = {"color": colour, "symbol": symbol, "size": min(96 / reach, 20)}
+            marker["line"] = {"color": colour, "width": 2 if "open" in symbol else 0}
             figure.add_scatter(x=x, y=y, mode="markers", name=name, marker=marker)
     x, y = (np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]) * to_page * (reach - 0.8)).T
     figure.add_scatter(x=x, y=y, text=list("+TNSI"), mode="text", showlegend=False)
@@ -108,7 +112,7 @@ def show_repeats(actor: Actor, sitting: Sitting) -> None:
     if visit := sitting.visit:
         st.header(f"{sitting.subject_code or 'Unassigned'} · {visit.eye}", anchor=False)
         if sitting.subject_code is None:
-            st.caption("The names identify no patient. Assign this sitting on the Subjects page.")
+            st.caption("The names identify no patient. Assign this sitting under Patients.")
     if len(sitting.repeats) > 1:
         _show_best_focus(sitting.repeats)
         rows = [

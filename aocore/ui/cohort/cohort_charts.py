@@ -120,6 +120,11 @@ def subjects_chart(table: pd.DataFrame, colours: Colours) -> go.Figure:
     )
 
 
+def eccentricity_note(table: pd.DataFrame) -> str:
+    single = " Open marks are of one subject." if table.subjects.eq(1).any() else ""
+    return f"Mean over subjects, with its 95% interval.{single}"
+
+
 def eccentricity_chart(table: pd.DataFrame, label: str, colours: Colours) -> go.Figure:
     # Groups are set a little apart, so that their error bars do not hide one another.
     rank = table.group.astype("str").rank(method="dense")
@@ -128,7 +133,14 @@ def eccentricity_chart(table: pd.DataFrame, label: str, colours: Colours) -> go.
         go.Scatter(
             x=rows.x,
             y=rows["mean"],
-            error_y={"array": rows.ci_high - rows["mean"], "thickness": 1, "width": 2},
+            error_y={
+                "array": rows.ci_high - rows["mean"],
+                "arrayminus": rows["mean"] - rows.ci_low.clip(lower=0),
+                "thickness": 1,
+                "width": 2,
+            },
+            # Without its bar, one subject's value would look like the surest of all.
+            marker_symbol=np.where(rows.subjects > 1, "circle", "circle-open"),
             customdata=rows[["subjects"]],
             hovertemplate="%{y:,.3~r}; subjects: %{customdata[0]}",
             mode="lines+markers",
@@ -138,7 +150,11 @@ def eccentricity_chart(table: pd.DataFrame, label: str, colours: Colours) -> go.
     ]
     return go.Figure(lines).update_layout(
         xaxis={"title": "Degrees from the fovea", "dtick": 1},
-        yaxis={"title": label, "rangemode": "tozero"},
+        yaxis={
+            "title": {"text": label, "standoff": 14},
+            "rangemode": "tozero",
+            "tickformat": ",~r",
+        },
     )
 
 

@@ -76,7 +76,8 @@ def progression_chart(study: GroupStudy, colours: Colours) -> go.Figure:
             line = go.Scatter(x=years, y=mean.estimate, mode="lines", line_width=3, **style)
             fitted += [band, line]
     return go.Figure([*eyes, *fitted]).update_layout(
-        xaxis_title="Years since the first visit", yaxis=_value_axis(study.question.measure)
+        xaxis={"title": "Years since the first visit", "autorangeoptions": {"clipmin": -0.1}},
+        yaxis=_value_axis(study.question.measure),
     )
 
 
@@ -122,8 +123,9 @@ def bland_altman_chart(
     )
 
 
-def _value_axis(measure: Measure) -> dict[str, str]:
-    return {"title": plain_text(measure.label), "rangemode": "tozero", "tickformat": ",~r"}
+def _value_axis(measure: Measure) -> dict[str, object]:
+    title = {"text": plain_text(measure.label), "standoff": 14}
+    return {"title": title, "rangemode": "tozero", "tickformat": ",~r"}
 
 
 def _hover(rows: pd.DataFrame) -> dict[str, object]:

@@ -149,6 +149,6 @@ def show_contrast_and_sharpness(graded: GradedCohort) -> None:
     table = descriptives.by_eccentricity(windows.rename(columns={measure: "value"}))
     with results:
         chart = charts.eccentricity_chart(table, label, graded.cohort.colours)
-        note = "Mean over subjects, with its 95% interval."
+        note = charts.eccentricity_note(table)
         graded.figure(chart, f"{label} by eccentricity", windows, note)
     graded.numbers("means by eccentricity", table.assign(measure=label), windows)

@@ -45,8 +45,9 @@ def show_by_eccentricity(cohort: ChosenCohort) -> None:
     table = descriptives.by_eccentricity(rows)
     visits_used = "all visits" if pool_visits else "each eye's earliest visit"
     with results:
-        note = f"{counted(rows.subject.nunique(), 'subject')}, {visits_used}. "
-        note += f"{cohort.name_models(rows)}\nMean over subjects, with its 95% interval."
+        measured = rows.subject[rows.value.notna()].nunique()
+        note = f"{counted(measured, 'subject')}, {visits_used}. "
+        note += f"{cohort.name_models(rows)}\n{charts.eccentricity_note(table)}"
         chart = charts.eccentricity_chart(table, measure.label, cohort.colours)
         show_figure(chart, f"{measure.name} by eccentricity", note, height=430)
     shares = {

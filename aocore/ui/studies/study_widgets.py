@@ -119,8 +119,8 @@ def next_step(status: StudyStatus) -> None:
     elif disputed := bases.get(Basis.DISPUTED):
         link_to("adjudicate", f"Next: adjudicate {counted(disputed, 'window')}", study=study_id)
     elif waiting := bases.get(Basis.WAITING):
-        who = "Add graders, or import their grades" if status.panel.empty else "The graders go on"
-        st.caption(f"Next: {counted(waiting, 'window')} still to be graded. {who}.")
+        step = "add graders, or import grades" if status.panel.empty else "each grader opens Grade"
+        st.caption(f"Next: {step}. Still to be graded: {counted(waiting, 'window')}.")
     else:
         link_to("agreement", "Next: see the agreement", study=study_id)
 
@@ -162,7 +162,11 @@ def sheet_form(actor: Actor, status: StudyStatus) -> None:
     sheet = st.file_uploader("Sheet of grades (CSV or Excel)", key=f"sheet of {study_id}")
     if st.button("Import grades", disabled=sheet is None) and sheet:
         with showing_errors(), st.spinner("Importing"):
+            earlier = st.session_state.setdefault("grade sheets imported", {})
             done = grade_sheets.import_grades(actor, study_id, sheet.getvalue())
+            if done.added or done.corrected:
+                earlier[sheet.file_id] = done
+            done = earlier.get(sheet.file_id, done)  # A second click finds all of it there.
             st.success(_describe_import(done))
             for note in done.notes:
                 st.warning(escape(note))

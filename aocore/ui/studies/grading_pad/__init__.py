@@ -9,6 +9,7 @@ import streamlit as st
 from aocore.quality.categories import Category
 from aocore.services.studies.grading import Answer, Deck
 from aocore.ui.common.text import escape
+from aocore.ui.common.widgets import rerun_when
 
 _FOLDER = Path(__file__).parent
 # Streamlit fades what a slow rerun has yet to redraw, which would change a window's contrast.
@@ -40,7 +41,7 @@ def grading_pad(
     deck = load()
     if deck is None:
         st.info("This study's windows are still being prepared.")
-        st.button("Look again")
+        rerun_when(load)
         return
     cards = [
         {
