@@ -33,10 +33,12 @@ _NOTES = "notes on the dropped file"
 def choose_folder(actor: Actor) -> None:
     folders = [str(folder) for folder in allowed_folders(actor)]
     watched = folder_to_watch(actor)
-    st.session_state["watched folder"] = watched and str(watched)
+    # With one key, a browser that lags behind would send its old choice, and so end the watch.
+    key = f"watched folder {watched}"
+    st.session_state[key] = watched and str(watched)
 
     def watch() -> None:
-        chosen = st.session_state["watched folder"]
+        chosen = st.session_state[key]
         watch_folder(actor, chosen and Path(chosen))
 
     st.selectbox(
@@ -44,7 +46,7 @@ def choose_folder(actor: Actor) -> None:
         folders,
         index=None,
         placeholder="Choose the folder to watch" if folders else "Allow a folder under Settings",
-        key="watched folder",
+        key=key,
         on_change=watch,
         label_visibility="collapsed",
     )
