@@ -23,6 +23,7 @@ from aocore.services.visits import montage
 from aocore.services.visits.cone_metrics import cohort_cone_metrics
 from aocore.services.visits.protocol_windows import stored_windows
 from aocore.services.visits.visit_state import visit_state
+from aocore.services.visits.window_edits import EditArea, overrule_grade
 from aocore.simulation.samples import simulated_tile
 from aocore.store.tables import Image
 from tests.fixtures.visits import (
@@ -102,8 +103,11 @@ def test_rebuilding_changes_nothing(actor):
 
 def test_the_sides_follow_a_corrected_eye_and_can_be_swapped(actor):
     # The camera was set to OS, but this was a right eye: its lesion, on the right, is nasal.
+    edited = regions_of(actor, LEFT).loc["4N", "shape"]
+    overrule_grade(actor, EditArea.in_montage(visit_state(actor, LEFT), edited, "4N"), 2)
     move_visit(actor, LEFT, get_visit(actor, LEFT).subject_id, eye="OD", keep_factors=True)
     assert lesion_loci(actor, LEFT) == ["3N"]
+    assert regions_of(actor, LEFT).loc["4T", "status"] == WindowStatus.GRADED_POOR
     assert not any("overlaps run against" in c for c in summary_of(actor, LEFT).cautions)
     montage.swap_sides(actor, LATER)
     assert lesion_loci(actor, LATER) == lesion_loci(actor, RIGHT) == ["3N"]
