@@ -121,8 +121,8 @@ def show_table(follow_up: FollowUp) -> None:
     st.caption(
         f"Densities are in {unit.label}, where cones were measured. Change and rate are taken on "
         "the retina that was judged at both visits, and count retina with no cones seen as having "
-        "none. Noise includes what differs from day to day; one or two unchanged regions in "
-        "a hundred go beyond it."
+        "none. Noise includes what differs from day to day; about one unchanged region in a "
+        "hundred goes beyond it."
     )
 
 
