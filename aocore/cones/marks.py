@@ -20,11 +20,26 @@ def marks_from_mass(mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     A faint peak with room around it is a dim cone. One that crowds a stronger peak is more likely a
     rod, or a lobe of that cone.
     """
+    peaks_xy, masses = _peaks(mass, _FAINTEST_MASS)
+    kept = _has_room(peaks_xy, masses)
+    # Two cones that nearly touch give one peak, and leave the second one's mass beside it.
+    left_over = np.pad(mass, 1)
+    x, y = np.floor(peaks_xy[kept]).astype(np.intp).T + 1
+    left_over[y[:, None] + [0, 0, 1, 1], x[:, None] + [0, 1, 0, 1]] = 0
+    second_xy, second_masses = _peaks(left_over[1:-1, 1:-1], _SURE_MASS)
+    return np.vstack([peaks_xy[kept], second_xy]), np.hstack([masses[kept], second_masses])
+
+
+def _peaks(mass: np.ndarray, least_mass: float) -> tuple[np.ndarray, np.ndarray]:
     padded = np.pad(mass, 1)
     pairs = padded[1:] + padded[:-1]
     squares = pairs[:, 1:] + pairs[:, :-1]  # A cone's mass lies in 2 x 2 pixels.
-    peaks_xy, masses = find_peaks(squares, squares > _FAINTEST_MASS)
-    peaks_xy -= 0.5
+    corners_xy, masses = find_peaks(squares, squares > least_mass)
+    return corners_xy - 0.5, masses
+
+
+def _has_room(peaks_xy: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """Mark the peaks that are sure, or far enough from stronger ones."""
     kept = np.ones(len(masses), bool)
     faint = np.flatnonzero(masses < _SURE_MASS)
     if len(faint) and len(masses) > _NEIGHBOURS:
@@ -37,4 +52,4 @@ def marks_from_mass(mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         usual_px[involved] = tree.query(peaks_xy[involved], [2, 3, 4])[0].mean(axis=1)
         needed_px = np.minimum(_ROOM_SHARE * np.median(usual_px[around], axis=1), _MOST_ROOM_PX)
         kept[faint] = room_px > needed_px
-    return peaks_xy[kept], masses[kept]
+    return kept

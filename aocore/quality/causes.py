@@ -23,7 +23,7 @@ _SOME = 0.2
 _SURE = 0.9
 # Logits of visibility.
 _PLAINLY_VISIBLE = 0.5
-_FAINTEST = -0.9
+_FAINTEST = -0.65
 # The rim is the band of windows that lie this many cells from the nearest countable one.
 _RIM_CELLS = (2, 6)
 _STRETCH_CELLS = 41

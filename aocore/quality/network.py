@@ -26,9 +26,11 @@ POOR_TRANSFER = 0.33
 POOR_NOISE = 0.06
 # Blur and noise together hide a mosaic's disorder, and the network then takes it for a regular one.
 # This factor on that error makes intervals hold on blurred simulated shots.
-_HIDDEN_DISORDER = 0.34
+_HIDDEN_DISORDER = 0.3
 # In pixels. The difference of these two Gaussians keeps what is the size of a cone.
 _DETAIL_SIGMAS_PX = (0.5, 1.3)
+# A sharp mosaic reaches this upper end. What lies beyond it is noise.
+_DETAIL_RANGE = (0.02, 0.35)
 _QUADRANT_WEIGHTS = np.array([0.5, 1, 1, 1, 0.5])
 
 
@@ -91,7 +93,7 @@ def detail_share(pixels: np.ndarray, covered: np.ndarray) -> np.ndarray:
     for axis in (1, 2):
         sums = ndimage.correlate1d(sums, _QUADRANT_WEIGHTS, axis, mode="constant")
     mean, power, detail_power = sums[1:] / np.maximum(sums[0], 1)
-    return np.sqrt(detail_power / np.maximum(power - mean**2, 1e-8)).clip(0.02, 1)
+    return np.sqrt(detail_power / np.maximum(power - mean**2, 1e-8)).clip(*_DETAIL_RANGE)
 
 
 def cell_sums(values: np.ndarray) -> np.ndarray:

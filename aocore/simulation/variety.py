@@ -14,11 +14,11 @@ from aocore.simulation.vessels import wandering_vessel
 _FLOORS = ("speckle", "ripples", "fibres", "clouds")
 # "veiled" is a mosaic under texture about as strong as its cones; "foveal" is too fine to resolve.
 PATCH_KINDS = {
-    "healthy": 0.35,
+    "healthy": 0.38,
     "sparse": 0.21,
     "wide": 0.11,
-    "lesion": 0.09,
-    "vessel": 0.08,
+    "lesion": 0.08,
+    "vessel": 0.06,
     "coneless": 0.07,
     "veiled": 0.02,
     "foveal": 0.07,
@@ -116,7 +116,7 @@ def _random_appearance(rng: np.random.Generator, kind: str, pitch_um: float) -> 
     floor_sd = _log_uniform(rng, 0.008, 0.1)
     if textured:
         floor_sd = _log_uniform(rng, 0.01 if kind == "coneless" else 0.2, 0.8)
-    disordered = rng.random() < (0.08 if kind in ("wide", "sparse") else 0.2)
+    disordered = rng.random() < (0.08 if kind in ("wide", "sparse") else 0.16)
     # Away from the fovea cones are wide enough to guide several modes, and rods lie between them.
     peripheral_share = 0.12 if disordered or kind in ("wide", "sparse") else 0.72
     peripheral = pitch_um > 7.8 and rng.random() < peripheral_share

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy import fft
@@ -25,7 +25,8 @@ _F = np.sqrt(_F2)
 _KINDS = PATCH_KINDS | {"healthy": 1.5, "coneless": 0.15}
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Batch:
     """Patches at the sensor's pitch, less their mean, with the truth about each."""
 
     observed: np.ndarray

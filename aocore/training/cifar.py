@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from aocore.quality.sampson import CIFAR_INPUT_PX, CIFAR_MODEL, cifar_input
 from aocore.training.export import export_onnx
-from aocore.training.loop import DEVICE, fit
+from aocore.training.loop import fit
 from aocore.training.shots import graded_crops, random_shots
 
 PATCHES = 4000
@@ -49,7 +49,7 @@ def train(out_dir: Path, seed: int) -> None:
         chosen = rng.integers(len(inputs), size=_BATCH)
         batch = inputs[chosen].rot90(int(rng.integers(4)), (2, 3))
         batch = batch.flip(3) if rng.random() < 0.5 else batch
-        return functional.cross_entropy(network(batch.to(DEVICE)), targets[chosen].to(DEVICE))
+        return functional.cross_entropy(network(batch), targets[chosen])
 
     fit(network, batch_loss, STEPS, seed, out_dir / f"{CIFAR_MODEL}.checkpoint")
     example = torch.randn(2, 1, CIFAR_INPUT_PX, CIFAR_INPUT_PX)

@@ -55,3 +55,19 @@ def export_onnx(
         np.testing.assert_allclose(theirs, ours.numpy(), rtol=1e-3, atol=1e-3)
         difference = max(difference, float(abs(theirs - ours.numpy()).max()))
     return difference
+
+
+def load_layers(network: torch.nn.Module, path: Path) -> None:
+    """Copy into a network each of its weights that an exported file holds, to train on from."""
+    state = network.state_dict()
+    # The exporter renames a bias that it has folded, and transposes and renames small matrices.
+    stored = {
+        entry.name.replace("weight_bias", "bias"): torch.tensor(onnx.numpy_helper.to_array(entry))
+        for entry in onnx.load(path).graph.initializer
+    }
+    turned = {w.T.shape: w.T for name, w in stored.items() if name not in state and w.ndim == 2}
+    learnt = dict(network.named_parameters())
+    for name, values in state.items():
+        found = stored.get(name, turned.get(values.shape) if name in learnt else None)
+        if found is not None and found.shape == values.shape:
+            values.copy_(found)

@@ -15,7 +15,7 @@ from aocore.training.shots import graded_crops, random_shots, rtx1_like_shots
 
 LAST_LAYER_PATCHES = 3000
 LAPE_PATCHES = 1200
-LEAST_PROBABILITY = 0.5
+LEAST_PROBABILITY = 0.6
 
 
 def train(out_dir: Path, seed: int) -> None:

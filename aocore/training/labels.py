@@ -16,8 +16,8 @@ from aocore.simulation.variety import Patch
 
 # A window is category 3 when each quadrant's visibility reaches the first, and its share of
 # cone-sized detail the second. The eye misses fainter cones, though a count may not.
-LEAST_VISIBILITY = 0.2
-LEAST_DETAIL_SHARE = 0.22
+LEAST_VISIBILITY = 0.22
+LEAST_DETAIL_SHARE = 0.24
 # Rows of cones this close are under three sensor pixels apart.
 FINEST_PITCH_UM = 5.0
 _HALF_QUADRANT_PX = WINDOW_UM / 4 / SENSOR_UM_PER_PX

@@ -1,38 +1,14 @@
 """The training loop that the networks share."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import torch
-from joblib import cpu_count
 from rich.progress import track
-from torch.utils.data import DataLoader, Dataset
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _CHECKPOINT_STEPS = 250
 _SMALLEST_ORTHOGONALISED = 16
-
-
-class _Draws(Dataset):
-    def __init__(self, draw: Callable[[np.random.Generator], tuple], seed: list[int]) -> None:
-        self.draw, self.seed = draw, seed
-
-    def __getitem__(self, index: int) -> tuple:
-        return self.draw(np.random.default_rng([*self.seed, index]))
-
-
-def endless_draws(draw: Callable[[np.random.Generator], tuple], seed: list[int]) -> Iterator[tuple]:
-    """Call `draw` again and again on every spare core. The results depend on the seed alone."""
-    loader = DataLoader(
-        _Draws(draw, seed),
-        batch_size=None,
-        sampler=itertools.count(),
-        num_workers=cpu_count() - 1,
-        collate_fn=tuple,
-    )
-    return iter(loader)
 
 
 class _Muon(torch.optim.Optimizer):
@@ -44,22 +20,14 @@ class _Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:
         (group,) = self.param_groups
-        weights = group["params"]
-        shapes = [(len(weight), weight.numel() // len(weight)) for weight in weights]
-        # Padding with zeros changes no result, and lets a GPU treat all matrices at once.
-        updates = weights[0].new_zeros(len(weights), *np.max(shapes, axis=0))
-        parts = [
-            update[:rows, :columns] for update, (rows, columns) in zip(updates, shapes, strict=True)
-        ]
-        for weight, part in zip(weights, parts, strict=True):
-            part.copy_(weight.grad.flatten(1))
-        momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(updates))
-        updates.lerp_(momentum.lerp_(updates, 0.07), 0.93)
-        updates /= updates.norm(dim=(1, 2), keepdim=True) + 1e-12
-        for _ in range(5):  # Newton-Schulz steps, which take every singular value near 1.
-            gram = updates @ updates.mT
-            updates.copy_(3.4445 * updates + (2.0315 * gram @ gram - 4.775 * gram) @ updates)
-        for weight, update in zip(weights, parts, strict=True):
+        for weight in group["params"]:
+            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+            momentum.lerp_(weight.grad, 0.07)
+            update = weight.grad.lerp(momentum, 0.93).flatten(1)
+            update /= update.norm() + 1e-12
+            for _ in range(5):  # Newton-Schulz steps, which take every singular value near 1.
+                gram = update @ update.T
+                update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
             weight.mul_(1 - group["lr"] * group["weight_decay"])
             weight.sub_(update.view(weight.shape), alpha=group["lr"])
 
@@ -72,8 +40,8 @@ def fit(
     checkpoint: Path,
     learning_rate: float = 0.012,
 ) -> None:
-    """Train in place on `DEVICE`, going on from the checkpoint if there is one."""
-    network.train().to(DEVICE, memory_format=torch.channels_last)
+    """Train in place, going on from the checkpoint if there is one."""
+    network.train().to(memory_format=torch.channels_last)
     matrices: list[torch.Tensor] = []
     others: list[torch.Tensor] = []
     for weight in network.parameters():
@@ -83,7 +51,7 @@ def fit(
     parts = (network, *optimisers)
     done = 0
     if checkpoint.exists():
-        done, *states = torch.load(checkpoint, map_location="cpu")
+        done, *states = torch.load(checkpoint)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
@@ -99,4 +67,4 @@ def fit(
             unfinished = checkpoint.with_suffix(".part")
             torch.save([step + 1, *(part.state_dict() for part in parts)], unfinished)
             unfinished.replace(checkpoint)
-    network.eval().cpu()
+    network.eval()

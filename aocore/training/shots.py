@@ -69,10 +69,10 @@ class TrainingShot:
 
 
 def random_shots(
-    rng: np.random.Generator, patches: int, shots_each: int = 1, size_px: int = 128
+    rng: np.random.Generator, patches: int, shots_each: int = 1
 ) -> Iterator[TrainingShot]:
     for _ in range(patches):
-        patch = random_patch(rng, size_px)
+        patch = random_patch(rng)
         for _ in range(shots_each):
             camera = _camera_of_any_quality(rng)
             if patch.kind in ("sparse", "wide") and camera.noise > _NOISY and rng.random() < 0.6:
@@ -127,7 +127,7 @@ def graded_crops(
 
 def _camera_of_any_quality(rng: np.random.Generator) -> Camera:
     match rng.choice(
-        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.12, 0.41, 0.2, 0.13, 0.14]
+        ["scanning", "good", "soft", "blurred", "noisy"], p=[0.12, 0.45, 0.2, 0.09, 0.14]
     ):
         case "scanning":
             return random_camera(rng, None)

@@ -9,30 +9,32 @@ from torch.nn import functional
 from aocore.quality.causes import WINDOW_CELLS
 from aocore.quality.network import CELL_PX, CHANNEL_SPLITS
 from aocore.quality.survey import SURVEY_FILE
-from aocore.training.export import export_onnx
+from aocore.training.export import export_onnx, load_layers
 from aocore.training.loop import fit
 from aocore.training.survey_examples import ExamplePool
 from aocore.training.survey_net import SurveyNet
 
 STEPS = 24_000
-LEARNING_RATE = 0.01
-_FIRST_DELIVERIES = 100
-_FAINT_VISIBILITY = 0.28
+LEARNING_RATE = 0.005
+_FIRST_PATCHES = 1000
+# With fewer, the network learns its examples by heart, and its intervals come out too narrow.
+_PATCHES_PER_STEP = 3
 # Count errors have heavier tails than a normal distribution.
 _DEGREES_OF_FREEDOM = 8
+_FAINT_VISIBILITY = 0.28
 
 
 def train(out_dir: Path, seed: int) -> None:
-    """Train the network from random weights, on a GPU if there is one."""
+    """Train the network, starting from the layers of a survey.onnx in `out_dir` if there is one."""
     torch.manual_seed(seed)
-    pool = ExamplePool(seed)
-    for _ in range(_FIRST_DELIVERIES):
-        pool.take_delivery()
     network = SurveyNet()
+    if (out_dir / SURVEY_FILE).exists():
+        load_layers(network, out_dir / SURVEY_FILE)
+    pool = ExamplePool()
+    pool.simulate(np.random.default_rng(seed), _FIRST_PATCHES)
 
     def step_loss(rng: np.random.Generator) -> torch.Tensor:
-        # Without new shots it learns its examples by heart, and its intervals come out too narrow.
-        pool.take_delivery()
+        pool.simulate(rng, _PATCHES_PER_STEP)
         return loss_terms(network, *pool.draw(rng)).sum()
 
     fit(network, step_loss, STEPS, seed, out_dir / "survey.checkpoint", LEARNING_RATE)

@@ -1,4 +1,4 @@
-"""Adapting to a simulated site whose graders are stricter and whose images appearance different."""
+"""Adapting to a simulated site whose graders are stricter and whose images look different."""
 
 from dataclasses import dataclass
 

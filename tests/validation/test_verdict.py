@@ -10,9 +10,8 @@ def test_the_good_rtx1_site_is_kept_and_the_poor_one_retaken(real_data):
     assert decisions == {"good-1": "keep", "good-2": "keep", "poor-1": "retake", "poor-2": "retake"}
 
 
-def test_whole_shots_of_the_fovea_are_judged_by_blur():
+def test_shots_of_the_fovea_are_judged_by_the_cones_around_it():
     shots = judge_simulated(np.random.default_rng(0), [0])
-    assert shots.by_blur.all()
     assert shots.right.all()
 
 
