@@ -21,6 +21,8 @@ from aocore.quality.status import WindowStatus
 SURVEY_MODEL = "survey"
 SURVEY_FILE = f"{SURVEY_MODEL}.onnx"
 _EDGE_PX = 0.25
+# A cone on the last row has about 0.7 of its mass inside. With half of that, it is likelier in.
+_LEAST_EDGE_MASS = 0.35
 _CELL_MAPS = ("evidence", "countable", "cause_codes", "errors")
 
 
@@ -126,10 +128,11 @@ def run_grading_network(image: RetinalImage, network: str | Path = SURVEY_MODEL)
         return rescale_points(points_xy - padding[::-1, 0], sensor.shape, shape)
 
     found_xy, masses = marks_from_mass(maps.mass)
-    # A cone just beyond the edge leaves less than half its mass on the last row, and peaks there.
+    # A cone just beyond the edge can leave a little mass on the last row, and peak there.
     middle_xy = (np.array(sensor.shape[::-1]) - 1) / 2
     on_edge = (abs(found_xy - padding[::-1, 0] - middle_xy) > middle_xy - _EDGE_PX).any(axis=1)
-    cones_xy = np.clip(to_image(found_xy[~on_edge | (masses > 0.5)]), 0, np.array(shape[::-1]) - 1)
+    inside = ~on_edge | (masses > _LEAST_EDGE_MASS)
+    cones_xy = np.clip(to_image(found_xy[inside]), 0, np.array(shape[::-1]) - 1)
     column, row = np.rint(cones_xy).astype(np.intp).T
     first_xy, second_xy = (to_image(np.full(2, CELL_PX * (n + 0.5) - 0.5)) for n in (0, 1))
     errors = np.dstack([maps.own_variance, maps.shared_error])
