@@ -19,7 +19,8 @@ _WATCH = """() => {
     const running = () => app.dataset.testScriptState !== "notRunning";
     const unfinished = "[data-stale=true], [data-testid=stSkeleton], "
         + "[data-testid=stPlotlyChart]:not(:has(.main-svg))";
-    window.answered = new Promise((resolve) => {
+    window.answered = new Promise((resolve, reject) => {
+        setTimeout(() => reject(new Error("The page did not answer.")), 30000);
         new MutationObserver((_, observer) => {
             if (!running()) return;
             observer.disconnect();

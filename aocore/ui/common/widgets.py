@@ -67,11 +67,12 @@ def job_progress(
         st.progress(min(now.share, 1.0), escape(now.text))
 
     progress = progress_of(actor, job_id, visit_id, image_id)
-    if progress.busy:
-        bar()
-    elif job_id or visit_id or image_id:
-        for failure in progress.failures:
-            st.error(escape(failure))
+    with st.container():  # Always there, or what follows would shift and forget its open tab.
+        if progress.busy:
+            bar()
+        elif job_id or visit_id or image_id:
+            for failure in progress.failures:
+                st.error(escape(failure))
     return progress
 
 
