@@ -161,3 +161,15 @@ def test_the_good_rtx1_site_gains_contrast_and_sharpness_with_no_dark_border(
     assert after.sharpness > 1.05 * before.sharpness
     rim = np.pad(np.zeros((123, 123), bool), 3, constant_values=True)
     assert result.pixels[rim].mean() == pytest.approx(image.pixels[rim].mean(), rel=0.03)
+
+
+def test_the_poor_rtx1_site_is_left_alone_and_the_forest_claims_no_strehl_ratio(real_data):
+    sites = {
+        name: RetinalImage.from_array(pixels, datasets.RTX1_SITE_SCALE)
+        for name, pixels in datasets.rtx1_sites(real_data).items()
+    }
+    for name in ("poor-1", "poor-2"):
+        assert restore(sites[name]).pixels is sites[name].pixels
+    by_forest = restore(sites["good-1"], RestoreMethod.FOREST)
+    assert by_forest.blur is not None
+    assert by_forest.strehl is None

@@ -32,7 +32,7 @@ def test_auto_meets_its_error_targets_on_real_mosaics_and_rarely_does_harm(patch
         for p in patches
     ).set_axis(["level", "before", "after"], axis=1)
     means = errors.groupby("level")["after"].mean()
-    assert (means[["mild", "moderate", "strong"]] <= [0.15, 0.20, 0.35]).all()
+    assert (means[["mild", "moderate", "strong"]] <= [0.15, 0.20, 0.30]).all()
     assert (errors["after"] > errors["before"] + 1e-6).mean() <= 0.02
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from joblib import Parallel, delayed
 
 from aocore import palette
-from aocore.geometry import RTX1_EXPORT_PX, SENSOR_UM_PER_PX
+from aocore.geometry import SENSOR_UM_PER_PX
 from aocore.image import RetinalImage, resample
 from aocore.optics.psf import DEFAULT_OPTICS
 from aocore.optics.zernike import NOLL_NAMES
@@ -33,10 +33,11 @@ _SHOWN_PSF_PX = 15
 _ENLARGED_PSF_PX = 60
 _SHOWN_REGIONS = 8  # along each side
 _FIGURE_HEIGHT = 430
+_COMPARED_UM = 600
 
 
 def show_blur(blur: Blur | None, note: str, key: str) -> None:
-    """`key` changes whenever the blur does."""
+    """Show each region's PSF and its Zernike terms. `key` changes whenever the blur does."""
     if blur is None:
         st.info(
             note or "This image was not restored. Choose a method under Advanced to see its blur."
@@ -85,9 +86,9 @@ def show_blur(blur: Blur | None, note: str, key: str) -> None:
 
 
 def show_method_comparison(image: RetinalImage, key: str, is_simulated: bool = False) -> None:
-    """`key` changes whenever the image does. The results are kept for this visitor only."""
+    """Show every method's result side by side. `key` changes whenever the image does."""
     if st.session_state.get("compared key") != key:
-        part = _middle_tile(image)
+        part = _middle_part(image)
         with st.spinner("Restoring by each method"):
             in_threads = Parallel(-1, prefer="threads")
             results = in_threads(delayed(restore)(part, method) for method in _METHOD_NAMES)
@@ -153,10 +154,11 @@ def _clearest_place(restoration: Restoration) -> tuple[float, float]:
     return float(x), float(y)
 
 
-def _middle_tile(image: RetinalImage) -> RetinalImage:
-    """At most a tile's worth, since the older methods take seconds for each."""
-    starts = (max(0, (size - RTX1_EXPORT_PX) // 2) for size in image.pixels.shape)
-    middle = tuple(slice(start, start + RTX1_EXPORT_PX) for start in starts)
+def _middle_part(image: RetinalImage) -> RetinalImage:
+    """Crop to as much as all the methods can restore within a second."""
+    side_px = round(_COMPARED_UM / image.scale.um_per_px)
+    starts = (max(0, (size - side_px) // 2) for size in image.pixels.shape)
+    middle = tuple(slice(start, start + side_px) for start in starts)
     return RetinalImage(image.pixels[middle], image.covered[middle], image.scale)
 
 
