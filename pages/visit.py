@@ -58,18 +58,8 @@ with (
 
 headline, views = st.columns([5, 1], vertical_alignment="center")
 headline.markdown("Measuring…" if summary.is_updating else f"**{summary.headline}**")
-view = "Montage"
-if summary.overview and actor.can(Permission.VIEW_IDENTITY):
-    view = views.segmented_control(
-        "View",
-        [view, "Infrared"],
-        default=view,
-        required=True,
-        key="view",
-        bind="query-params",
-        label_visibility="collapsed",
-    )
-if summary.overview and view == "Infrared":
+may_see_pictures = actor.can(Permission.VIEW_IDENTITY)
+if summary.overview and may_see_pictures and visit_view.choose_infrared(views):
     show_pictures(actor, state, summary.overview)
 else:
     region_view.show_visit(actor, eye, state, summary)

@@ -53,7 +53,8 @@ def region_tables(summary: VisitSummary) -> dict[str, Any]:
         "Spacing": "Spacing: from one cone's centre to the next.",
         "z": f"z: standard deviations from the healthy mean of {summary.norm.source}; bold beyond "
         f"{NORMAL_LIMIT_Z:g}, and empty where that has no data.",
-        "Change": "Change: since the region was first measured; bold if beyond noise.",
+        "Change": "Change: since first measured, with no cones seen counted as none; bold if "
+        "beyond noise.",
         "Area": "Area: colours as in the bar at the top.",
     }
     key = [text for heading, text in explanations.items() if heading in columns]

@@ -39,6 +39,7 @@ def test_fit_a_picture_use_it_and_save_a_figure_and_the_report(browse, actor, vi
 
     page.get_by_text("Infrared", exact=True).click()
     expect(page.get_by_text("often carry the patient's name")).to_be_visible()
+    assert "view=infrared" in page.url
     upload(page, "infrared.png", infrared_png())
     montage_px = visit_state(actor, visit_id).layout.shape[0]
     for number, degrees in enumerate(LANDMARKS_DEG, 1):

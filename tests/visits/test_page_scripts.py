@@ -143,7 +143,7 @@ def test_a_bare_region_leads_with_its_loss_and_a_refused_name_leaves_the_page_wh
     page = open_page(actor, "visit", visit=LATER)
     assert re.search(r"\*\*No cones seen in \d\d%:\*\* .* overall  \nWhere measured", page.text)
     widget(page.app.text_input, "Name").set_value("4T")
-    assert "already has a region" in page.run().app.error[0].value
+    assert "already has a region" in page.run().app.toast[0].value
     assert widget(page.app.text_input, "Name").value == "Region 1"
     widget(page.app.button, "← Whole visit").click()
     assert re.search(r"not yet confirmed.  \nSince the first visit: \+\d+%", page.run().text)

@@ -10,6 +10,7 @@ from aocore.services.auth.access import Actor
 from aocore.services.context import pictures
 from aocore.services.context.pictures import Landmark
 from aocore.services.visits.visit_state import VisitState
+from aocore.ui.common.callbacks import toasting_errors
 from aocore.ui.common.viewer import Marker, Pane, viewer
 from aocore.ui.common.widgets import showing_errors
 from aocore.ui.context.picture_images import unfitted_picture
@@ -81,6 +82,6 @@ def _show_list(
             st.button(
                 f"Remove landmark {index + 1}{miss}",
                 key=f"remove landmark {landmark.id}",
-                on_click=showing_errors()(pictures.remove_landmark),
+                on_click=toasting_errors()(pictures.remove_landmark),
                 args=(actor, picture_id, landmark.id),
             )

@@ -19,6 +19,7 @@ from aocore.services.visits.visit_state import VisitState
 from aocore.services.visits.visit_summaries import tile_pixels
 from aocore.services.visits.window_edits import EditArea
 from aocore.store.visit_tables import WindowEdit
+from aocore.ui.common.callbacks import toasting_errors
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import Outline, Pane, ViewerImage, viewer
 from aocore.ui.common.viewer.tiles import grey_range_of
@@ -187,7 +188,7 @@ def _window_shape(window: pd.Series) -> Shape:
 
 
 def _offer_overruling(actor: Actor, part: EditArea, image_id: int) -> None:
-    @showing_errors()
+    @toasting_errors()
     def overrule() -> None:
         choice, st.session_state["overruling"] = st.session_state["overruling"], None
         if choice == _CHECKED:
@@ -246,7 +247,7 @@ def _show_log(actor: Actor, state: VisitState, area: EditArea, may_edit: bool) -
             st.caption("  \n".join(lines))
 
 
-@showing_errors()
+@toasting_errors()
 def _undo(actor: Actor, visit_id: int, edit_id: int, place: str) -> None:
     with suppress(window_edits.AlreadyUndoneError):  # The second of a double click.
         window_edits.undo_edit(actor, visit_id, edit_id, place)

@@ -11,10 +11,10 @@ from aocore import palette
 from aocore.services.auth.access import Actor
 from aocore.services.visits import montage
 from aocore.services.visits.visit_state import VisitState
+from aocore.ui.common.callbacks import toasting_errors
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import Marker
-from aocore.ui.common.widgets import showing_errors
 from aocore.visit.fovea import FoveaSource
 from aocore.visit.summary import VisitSummary
 
@@ -24,7 +24,7 @@ Placing = Callable[[np.ndarray], None]
 _PENDING = "pending fovea"
 _FOVEA, _TILE = "Move the fovea", "Move a tile"
 _ARROWS = {"←": (-1, 0), "↑": (0, -1), "↓": (0, 1), "→": (1, 0)}
-_confirm_fovea = showing_errors()(montage.confirm_fovea)
+_confirm_fovea = toasting_errors()(montage.confirm_fovea)
 
 
 def show_placing(
@@ -100,7 +100,7 @@ def _offer_moving_a_tile(actor: Actor, state: VisitState) -> Placing:
 
         for arrow, direction in _ARROWS.items():
             st.button(
-                arrow, on_click=showing_errors()(nudge), args=(np.multiply(direction, step_px),)
+                arrow, on_click=toasting_errors()(nudge), args=(np.multiply(direction, step_px),)
             )
         st.caption("Use the arrows, or click where its centre belongs.")
     return lambda point_xy: nudge(point_xy - state.tiles[image_id].centre)

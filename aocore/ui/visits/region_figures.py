@@ -9,9 +9,9 @@ import streamlit as st
 from aocore.quality.status import NOT_JUDGED_COLOUR, NOT_JUDGED_LABEL, WindowStatus
 from aocore.services.auth.access import Actor
 from aocore.services.visits import drawn_regions
+from aocore.ui.common.callbacks import toasting_errors
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
-from aocore.ui.common.widgets import showing_errors
 from aocore.visit.findings import DensityUnit
 from aocore.visit.norms import describe_z
 from aocore.visit.progression import describe_change
@@ -67,7 +67,8 @@ def show_figures(row: pd.Series, unit: DensityUnit) -> None:
             area + (f", the {row['imaged_share']:.0%} that was imaged" if is_partly_imaged else "")
         )
     if pd.notna(row.get("change_beyond_noise")):
-        lines.append(f"Since the first visit: {describe_outcome(row)}")
+        where = ", where judged at both" if row["not_judged_share"] > 0.1 else ""
+        lines.append(f"Since the first visit: {describe_outcome(row)}{where}")
     st.markdown("  \n".join(lines))
     if pd.notna(row["measured_share"]):
         show_shares(row)
@@ -141,7 +142,7 @@ def show_naming(actor: Actor, region_id: int, name: str, on_delete: Callable[[],
     key = f"name of region {region_id} {name}"
     st.session_state.setdefault(key, name)
 
-    @showing_errors()
+    @toasting_errors()
     def rename() -> None:
         # If it is refused, the box goes back to the name that the region has.
         typed, st.session_state[key] = st.session_state[key], name

@@ -13,6 +13,7 @@ from aocore.services.visits import drawn_regions
 from aocore.services.visits.eyes import Eye
 from aocore.services.visits.visit_state import VisitState
 from aocore.store.freshness import Lag
+from aocore.ui.common.callbacks import toasting_errors
 from aocore.ui.common.confirmation import confirm_button
 from aocore.ui.common.text import escape
 from aocore.ui.common.viewer import viewer
@@ -247,7 +248,7 @@ def _show_outline_controls(
                 "Confirm the outline",
                 type="primary",
                 disabled=is_updating,
-                on_click=showing_errors()(drawn_regions.save_outline),
+                on_click=toasting_errors()(drawn_regions.save_outline),
                 args=(*place, outline.shape, True),
             )
         if outline.drawn_id:

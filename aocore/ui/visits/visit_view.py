@@ -4,6 +4,7 @@ from functools import partial
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from aocore.services.analyse.freshness import accept_as_complete, why_not_up_to_date
 from aocore.services.analyse.images import visit_images
@@ -70,6 +71,26 @@ def show_waiting(actor: Actor, state: VisitState) -> None:
     if state.lag is Lag.IMPORT_UNFINISHED:
         st.button("These are all its images", on_click=accept_as_complete, args=(actor, visit_id))
     show_images(actor, state)
+
+
+def choose_infrared(place: DeltaGenerator) -> bool:
+    """Offer the montage or the infrared view. The address keeps the choice through a reload."""
+
+    def remember() -> None:
+        st.query_params["view"] = st.session_state["visit view"]
+
+    is_infrared = st.query_params.get("view") == "infrared"
+    st.session_state["visit view"] = "infrared" if is_infrared else "montage"
+    place.segmented_control(
+        "View",
+        ["montage", "infrared"],
+        required=True,
+        format_func=str.capitalize,
+        key="visit view",
+        on_change=remember,
+        label_visibility="collapsed",
+    )
+    return is_infrared
 
 
 def show_cautions(eye: Eye, state: VisitState, summary: VisitSummary) -> None:
