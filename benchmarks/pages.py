@@ -94,13 +94,13 @@ class Walk:
     def clinic(self) -> Iterator[tuple[str, float]]:
         page = self.page
         self.go("Patients")
-        yield "Open a patient's record", self.click(page.get_by_text("SIMULATED").first)
+        yield "Open a patient's record", self.click(page.get_by_text("DEMO01"))
         yield _FIRST_VISIT_PAGE, self.click(page.get_by_text("Open the visit"))
         yield "Open Follow-up, the first time", self.click(page.get_by_text("Follow-up →"))
         yield "Follow-up: side by side", self.click(page.get_by_text("Side by side"))
         yield "Open Visit again", self.click(page.get_by_text("Visit →", exact=True))
         yield "Visit: show it restored", self.click(page.get_by_text("Restored", exact=True))
-        yield "Visit: open a region", self.choose("Region", "3N")
+        yield "Visit: open a region", self.choose("Region", "3° nasal")
         yield "Visit: close up", self.click(page.get_by_text("Close up and correct"))
         yield "Visit: overrule the model", self.choose("Overrule the model", "not visible")
         self.wait_for_jobs()
