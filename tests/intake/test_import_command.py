@@ -10,6 +10,11 @@ from tests.fixtures.patients import rows
 from tests.intake.importing import noise, shot
 
 
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Starting workers takes longer than the work.
+
+
 def run(*arguments):
     return CliRunner().invoke(build_app(), ["import", *map(str, arguments)])
 
