@@ -48,10 +48,12 @@ if disputed := bases.get(Basis.DISPUTED):
     )
     link_to("adjudicate", "Next: adjudicate", study=study_id)
 elif waiting := bases.get(Basis.WAITING):
-    st.info(
-        f"Still being graded: {counted(waiting, 'window')}. Until then, scores against the "
-        f"reference use only the {agreement.scored:,} that every grader has graded."
+    scores = (
+        f"scores against the reference use only the {agreement.scored:,} that all have graded"
+        if agreement.scored
+        else "nobody is scored against the reference"
     )
+    st.info(f"Still being graded: {counted(waiting, 'window')}. Until then, {scores}.")
 if agreement.sole_grader:
     st.info(
         f"{escape(agreement.sole_grader)} is the only grader. Their grades are the reference, so "

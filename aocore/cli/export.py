@@ -61,7 +61,7 @@ def export(
     typer.echo(f"Exported {listed([counted(len(tables[f'{row}s']), row) for row in rows])}.")
     if pending := tables["visits"].pending.sum():
         typer.echo(
-            f"Not up to date: {counted(pending, 'visit')}, whose regions and windows are left out. "
+            f"Not up to date: {counted(pending, 'visit')}, whose outdated rows are left out. "
             "`aocore serve` finishes the analysis, and the Visit page says what else is missing.",
             err=True,
         )

@@ -10,7 +10,7 @@ from pyarrow import compute
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
-from aocore.store.freshness import VISIT_IS_PENDING
+from aocore.store.freshness import VISIT_LAG, Lag
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.site import SIMULATED, get_setting
 from aocore.store.tables import Image, ImageKind, StoredAnalysis, Subject, Visit
@@ -34,7 +34,7 @@ def visits(db: Session) -> pd.DataFrame:
         select(Visit.id.label("visit_id"), Subject.code.label("subject"), Subject.trial_id)
         .add_columns(*Visit.__table__.c[_VISIT_COLUMNS], Visit.date.label("visit_date"))
         .add_columns(Visit.subject_id, Montage.fovea_source, model.label("model"))
-        .add_columns(VISIT_IS_PENDING.label("pending"))
+        .add_columns(VISIT_LAG.label("lag"))
         .add_columns(Visit.id.in_(select(SignOff.visit_id)).label("signed_off"))
         .add_columns(Visit.id.in_(_simulated_visits()).label("simulated"))
         .select_from(Visit)
@@ -44,11 +44,15 @@ def visits(db: Session) -> pd.DataFrame:
     )
     table = typed_frame(db, query)
     days = table.visit_date - table.groupby("subject").visit_date.transform("min")
-    return table.assign(
+    # Waiting for the eye's other visits outdates a visit's regions, but not its windows.
+    has_current_windows = table.lag.isna() | (table.lag == Lag.COMPARING.value)
+    return table.drop(columns="lag").assign(
+        pending=table.lag.notna(),
+        has_current_windows=has_current_windows,
         days_since_first_visit=days.dt.days.astype("Int64"),
         first_visit=table.subject.notna() & ~table.duplicated(["subject", "eye"]),
         simulated=table.simulated | get_setting(db, SIMULATED, False),
-        model=table.model.mask(table.pending),
+        model=table.model.where(has_current_windows),
     )
 
 
@@ -94,11 +98,10 @@ def repeated_shots(db: Session, visits: pd.DataFrame, measure: str) -> pd.DataFr
 def protocol_windows(
     db: Session, visits: pd.DataFrame, *which: ColumnElement[bool]
 ) -> pd.DataFrame:
-    """Return every column of the windows of those visits that are up to date."""
+    """Return every column of these visits' windows, unless those are out of date."""
     columns = [c for c in ProtocolWindow.__table__.c if c.name not in ("model", "model_sha256")]
-    return typed_frame(
-        db, select(*columns).where(ProtocolWindow.visit_id.in_(of_current(visits)), *which)
-    )
+    current = each_of(visits.visit_id[visits.has_current_windows])
+    return typed_frame(db, select(*columns).where(ProtocolWindow.visit_id.in_(current), *which))
 
 
 def graded_window_columns(db: Session, visits: pd.DataFrame, *names: str) -> pd.DataFrame:

@@ -69,7 +69,8 @@ def test_every_empty_density_has_a_reason_and_every_result_a_provenance(imported
 
     set_factors(actor, 1, {"axial_length_mm": 26.0})
     outdated = export_tables(actor)
-    assert outdated["visits"].pending.tolist() == [True, False]
+    assert outdated["visits"].pending.tolist() == [True, True]  # The other's changes are stale.
+    assert outdated["regions"].empty
     assert outdated["images"].missing_reason[0] == "waiting to be analysed"
     assert np.isnan(outdated["images"].density_per_mm2[0])
     assert set(outdated["windows"].visit_id) == {2}

@@ -109,8 +109,7 @@ def _show_findings(
 ) -> None:
     question, findings = study.question, explain_groups(study, fit)
     lines = (
-        f"- {escape(row.sentence)}"
-        + (f" :gray[p: {escape(p_value(row.p))}]" if pd.notna(row.p) else "")
+        f"- {escape(row.sentence)}" + (f" :gray[{_p_in_words(row.p)}]" if pd.notna(row.p) else "")
         for row in findings.itertuples()
     )
     st.markdown("\n".join(lines))
@@ -134,3 +133,9 @@ def _show_findings(
     columns_used = [column for column in cohort.columns if column.key in used]
     cohort.download("the findings", table, study.rows, columns_used=columns_used)
     cohort.methods(study.rows, describe_group_study(study))
+
+
+def _p_in_words(p: float) -> str:
+    value = p_value(p)
+    text = escape(f"p {value}" if value.startswith("<") else f"p = {value}")
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
