@@ -126,8 +126,8 @@ def test_the_demo_takes_guests_until_it_could_show_a_real_patient(actor, store, 
 def test_an_open_connection_of_our_own_is_known_and_a_closed_one_is_not(is_own, host):
     if is_own is owner.is_own_socket and sys.platform != "linux":
         pytest.skip("Only Linux has this table.")
-    if sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
-        pytest.skip("Wine lists every connection under process 0.")
+    if host == "::1" and os.name == "nt" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        pytest.skip("Wine lists IPv6 connections under process 0.")
     listening_on, family = (
         ("::1", socket.AF_INET6) if host == "::1" else ("127.0.0.1", socket.AF_INET)
     )
@@ -144,5 +144,6 @@ def test_an_open_connection_of_our_own_is_known_and_a_closed_one_is_not(is_own, 
         with accepted:
             ends = (peer[:2], accepted.getsockname()[:2])
             with client:
+                client.sendall(b"GET")  # Wine names a socket's process only once it is used.
                 assert is_own(*ends)
             assert not is_own(*ends)
