@@ -12,13 +12,13 @@ from tests.fixtures.browser import settle
 def test_the_blur_shows_by_region_and_the_methods_side_by_side(browse):
     lesion = Lesion(centre_um=(1750, 0), radius_um=560)
     tile = simulated_tile(np.random.default_rng(3), size_px=900, rms_um=0.12, lesions=(lesion,))
-    page = browse()
-    page.get_by_label("Scale (µm per pixel)", exact=True).fill("0.7726")
-    page.keyboard.press("Enter")
-    settle(page)
+    page = browse("/analyse")
     page.locator("input[type=file]").set_input_files(
         {"name": "simulated.png", "mimeType": "image/png", "buffer": png_bytes(tile.pixels)}
     )
+    expect(page.get_by_text("The scale of this image is not known")).to_be_visible()
+    page.get_by_label("Scale (µm per pixel)", exact=True).fill("0.7726")
+    page.keyboard.press("Enter")
     page.get_by_role("tab", name="Blur").click()
     expect(page.get_by_text("Nearest Zernike terms")).to_be_visible()
     expect(page.get_by_text("spherical aberration")).to_be_visible()
