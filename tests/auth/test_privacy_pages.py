@@ -28,7 +28,13 @@ def sign_in(browse, role, path=""):
 
 
 def open_page(page, title):
-    go_to(page, title)
+    step = page.locator(".st-key-steps").get_by_role("link", name=title, exact=True)
+    if step.count():  # This spares a run of the section's first page.
+        step.click()
+        expect(page).to_have_title(title)
+        settle(page)
+    else:
+        go_to(page, title)
     assert page.get_by_text("Zq", exact=True).count() == 0, f"{title} rendered markup"
     assert page.locator("a[href*='zq.test'], img[src*=Zq], .katex").count() == 0
     assert page.get_by_text("may not").count() == 0, f"{title} asks for more than it is listed with"
