@@ -26,7 +26,7 @@ from aocore.store.opening import open_store
 from aocore.store.region_tables import RegionMeasurement, VisitMap
 from aocore.store.site import SIMULATED, put_setting
 from aocore.store.tables import Base, Identity, Image, StoredAnalysis, Subject, Visit
-from aocore.store.visit_tables import Montage, ProtocolWindow
+from aocore.store.visit_tables import ProtocolWindow, StoredMontage
 from aocore.visit.outlines import OutlineName
 from aocore.visit.protocol import LOCI, WINDOWS
 from aocore.visit.regions import WHOLE, RegionKind
@@ -61,7 +61,7 @@ def fill_store(store: Store, subjects: int, rng: np.random.Generator, visits_eac
         Visit: visits.drop(columns="years").astype({"date": str}),
         Image: images,
         StoredAnalysis: _analyses(images, rng),
-        Montage: pd.DataFrame({"visit_id": visits.id, "fovea_source": "fixation"}),
+        StoredMontage: pd.DataFrame({"visit_id": visits.id, "fovea_source": "fixation"}),
         ProtocolWindow: _windows(visits, rng),
         VisitMap: pd.DataFrame({"visit_id": visits.id, "inputs_key": "", "layout_key": ""}),
         RegionMeasurement: _regions(visits, rng),

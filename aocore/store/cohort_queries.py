@@ -14,7 +14,7 @@ from aocore.store.freshness import VISIT_LAG, Lag
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.site import SIMULATED, get_setting
 from aocore.store.tables import Image, ImageKind, StoredAnalysis, Subject, Visit
-from aocore.store.visit_tables import Montage, MontageTile, ProtocolWindow, WindowEdit
+from aocore.store.visit_tables import MontageTile, ProtocolWindow, StoredMontage, WindowEdit
 
 _DTYPES = {"INTEGER": "Int64", "FLOAT": "float", "DOUBLE": "float", "BOOLEAN": "boolean"}
 _DTYPES |= {"DATE": "datetime64[s]", "JSON": "object"}
@@ -33,13 +33,13 @@ def visits(db: Session) -> pd.DataFrame:
     query = (
         select(Visit.id.label("visit_id"), Subject.code.label("subject"), Subject.trial_id)
         .add_columns(*Visit.__table__.c[_VISIT_COLUMNS], Visit.date.label("visit_date"))
-        .add_columns(Visit.subject_id, Montage.fovea_source, model.label("model"))
+        .add_columns(Visit.subject_id, StoredMontage.fovea_source, model.label("model"))
         .add_columns(VISIT_LAG.label("lag"))
         .add_columns(Visit.id.in_(select(SignOff.visit_id)).label("signed_off"))
         .add_columns(Visit.id.in_(_simulated_visits()).label("simulated"))
         .select_from(Visit)
         .outerjoin(Subject)
-        .outerjoin(Montage)
+        .outerjoin(StoredMontage)
         .order_by(Subject.id.nulls_last(), Visit.date, Visit.eye, Visit.id)
     )
     table = typed_frame(db, query)

@@ -64,7 +64,6 @@ VISIT_LAG = case(
     (_has_job("follow-eye", _UNFINISHED | _FAILED), Lag.FOLLOWING.value),
     (_eye_is_being_measured(), Lag.COMPARING.value),
 )
-VISIT_IS_PENDING = VISIT_LAG.is_not(None)
 
 
 def visit_lag(db: Session, visit_id: int) -> Lag | None:

@@ -26,7 +26,7 @@ class StoredShape(TypeDecorator[Shape]):
         return shapely.from_wkb(value)
 
 
-class Montage(Base):
+class StoredMontage(Base):
     """The fovea is a point in the pixels of a nearby tile, so it outlives a new stitching.
 
     `mirrored` says that the overlaps ran against the tiles' labels, and `swapped` that a person

@@ -32,7 +32,7 @@ from aocore.store.own_column_tables import VisitValue
 from aocore.store.sign_off_tables import require_open
 from aocore.store.tables import Base, Identity, Image, Job, Subject, Visit, whole_schema
 from aocore.store.upkeep_tables import MergedSubject, RemovalKind
-from aocore.store.visit_tables import Montage, MontageTile
+from aocore.store.visit_tables import MontageTile, StoredMontage
 from aocore.visit.fovea import FoveaSource
 
 _CLEAN_UP_WAITS_S = (0, 0.2, 0.5, 1.0)
@@ -155,9 +155,9 @@ def _merge_visits(call: Call, duplicate: Visit, kept: Visit) -> None:
     reanalyse(call, Image.visit_id.in_(rescaled))
     # Its own rebuilding must not run: the arguments would name a visit that is gone.
     call.db.execute(delete(Job).filter_by(visit_id=duplicate.id, image_id=None))
-    confirmed = Montage.fovea_source.is_not_distinct_from(FoveaSource.CONFIRMED)
-    if call.db.scalar(select(confirmed).where(Montage.visit_id == duplicate.id)):
-        call.db.execute(delete(Montage).where(Montage.visit_id == kept.id, ~confirmed))
+    confirmed = StoredMontage.fovea_source.is_not_distinct_from(FoveaSource.CONFIRMED)
+    if call.db.scalar(select(confirmed).where(StoredMontage.visit_id == duplicate.id)):
+        call.db.execute(delete(StoredMontage).where(StoredMontage.visit_id == kept.id, ~confirmed))
     call.about(f"joined visit {kept.id}")
     note_joining(call.db, duplicate.id, kept.id)
     _replace(call, duplicate, kept)

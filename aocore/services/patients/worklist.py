@@ -9,7 +9,7 @@ from aocore.services.auth.access import Call, Permission, reads
 from aocore.store.freshness import VISIT_LAG, Lag
 from aocore.store.region_queries import visits_with_loss
 from aocore.store.tables import Image, Subject, Visit
-from aocore.store.visit_tables import Montage
+from aocore.store.visit_tables import StoredMontage
 from aocore.visit.fovea import FoveaSource
 
 
@@ -36,7 +36,7 @@ _HOLDS = {
     Need.WORSE: Visit.id.in_(visits_with_loss()),
     Need.IMAGE: _has_image(Image.error.is_not(None)),
     Need.AXIAL_LENGTH: Visit.axial_length_mm.is_(None) & _has_image(Image.um_per_px.is_(None)),
-    Need.FOVEA: Montage.fovea_source.in_([FoveaSource.FIXATION, FoveaSource.PROPOSED]),
+    Need.FOVEA: StoredMontage.fovea_source.in_([FoveaSource.FIXATION, FoveaSource.PROPOSED]),
 }
 
 
@@ -51,7 +51,7 @@ def worklist(call: Call) -> pd.DataFrame:
     query = (
         select(Visit.id.label("visit_id"), Visit.subject_id, Visit.date, Visit.group)
         .add_columns(urgency.label("urgency"))
-        .outerjoin(Montage, Montage.visit_id == Visit.id)
+        .outerjoin(StoredMontage, StoredMontage.visit_id == Visit.id)
         .order_by(Visit.date.desc(), Visit.id.desc())
     )
     whole_numbers = dict.fromkeys(("visit_id", "subject_id", "urgency"), "Int64")

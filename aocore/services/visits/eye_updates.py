@@ -28,7 +28,7 @@ from aocore.store.region_queries import regions_with_shapes
 from aocore.store.region_tables import VisitMap
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.tables import Job, JobState
-from aocore.store.visit_tables import Montage
+from aocore.store.visit_tables import StoredMontage
 from aocore.visit.change import Comparison, MeasuredVisit, compare_visits, rows_by_region
 from aocore.visit.rates import DAYS_A_YEAR
 from aocore.visit.retina_map import RetinaMap
@@ -74,7 +74,9 @@ def unmeasured_visits(actor: Actor, eye: Eye, among: Collection[int] = ()) -> li
 @runs(Permission.VIEW_RESULTS)
 def queue_unmeasured(actor: Actor) -> None:
     """Queue the visits that were stored before there were regions, and those whose job failed."""
-    never = select(Montage.visit_id).except_(select(VisitMap.visit_id), select(SignOff.visit_id))
+    never = select(StoredMontage.visit_id).except_(
+        select(VisitMap.visit_id), select(SignOff.visit_id)
+    )
     failed = select(Job.visit_id).filter_by(kind=FOLLOW_EYE, state=JobState.FAILED)
     with actor.store.write() as db:
         queue_measuring(actor, {*db.scalars(never), *filter(None, db.scalars(failed))})

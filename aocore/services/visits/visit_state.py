@@ -24,7 +24,7 @@ from aocore.store.freshness import VISIT_LAG, Lag
 from aocore.store.sign_off_tables import SignOff
 from aocore.store.site import SIMULATED, get_setting
 from aocore.store.tables import Image, ImageKind, StoredAnalysis, Subject, Visit
-from aocore.store.visit_tables import Montage, MontageTile, WindowEdit
+from aocore.store.visit_tables import MontageTile, StoredMontage, WindowEdit
 from aocore.visit.edits import Action, Edit
 from aocore.visit.fovea import FoveaSource
 from aocore.visit.protocol import Orientation, fundus_axes
@@ -265,10 +265,10 @@ def visit_states(call: Call, visit_ids: Sequence[int]) -> dict[int, VisitState]:
     for tile in db.scalars(placed.order_by(MontageTile.image_id)):
         tiles[tile.visit_id].append(tile)
     visits = (
-        select(Visit, Subject.code, Montage, VISIT_LAG, SignOff.visit_id.is_not(None))
+        select(Visit, Subject.code, StoredMontage, VISIT_LAG, SignOff.visit_id.is_not(None))
         .select_from(Visit)
         .outerjoin(Subject)
-        .outerjoin(Montage)
+        .outerjoin(StoredMontage)
         .outerjoin(SignOff)
         .where(Visit.id.in_(visit_ids))
         .order_by(Visit.date)
@@ -286,11 +286,13 @@ def visit_states(call: Call, visit_ids: Sequence[int]) -> dict[int, VisitState]:
             is_signed_off=is_signed_off,
             is_simulated=is_demo or any(each.image.simulated for each in images[visit.id]),
         )
-        states[visit.id] = _with_montage(state, montage or Montage(fingerprint=""), tiles[visit.id])
+        states[visit.id] = _with_montage(
+            state, montage or StoredMontage(fingerprint=""), tiles[visit.id]
+        )
     return states
 
 
-def _with_montage(state: VisitState, montage: Montage, rows: list[MontageTile]) -> VisitState:
+def _with_montage(state: VisitState, montage: StoredMontage, rows: list[MontageTile]) -> VisitState:
     rows = [row for row in rows if row.image_id in state.images]
     tiles = (
         Tile(
@@ -318,7 +320,7 @@ def write_state(db: Session, state: VisitState) -> None:
     visit_id = state.visit.id
     fovea = astuple(state.fovea) if state.fovea else _NO_FOVEA
     db.merge(
-        Montage(
+        StoredMontage(
             visit_id=visit_id,
             fingerprint=state.fingerprint,
             mirrored_x=state.mirrored[0],
@@ -350,6 +352,6 @@ _FOVEA_COLUMNS = [f"fovea_{each.name}" for each in fields(Fovea)]
 _NO_FOVEA = [0.0 if column == "fovea_rotation_deg" else None for column in _FOVEA_COLUMNS]
 
 
-def _stored_fovea(montage: Montage) -> Fovea | None:
+def _stored_fovea(montage: StoredMontage) -> Fovea | None:
     source, *rest = (getattr(montage, column) for column in _FOVEA_COLUMNS)
     return Fovea(FoveaSource(source), *rest) if source else None
