@@ -149,8 +149,9 @@ def tiff_bytes(pixels: np.ndarray, um_per_px: float | None = None) -> bytes:
 
 def png_bytes(samples: np.ndarray, *, compress: bool = True) -> bytes:
     """Encode a PNG of 8 or 16 bit samples, lightly compressed or not at all."""
-    options = {"level": 1} if compress else {"level": 0, "filter": imagecodecs.PNG.FILTER.NONE}
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(samples), **options))
+    level, row_filter = (1, None) if compress else (0, imagecodecs.PNG.FILTER.NONE)
+    samples = np.ascontiguousarray(samples)
+    return bytes(imagecodecs.png_encode(samples, level=level, filter=row_filter))
 
 
 @contextmanager
