@@ -46,8 +46,8 @@ def find_python() -> list[str]:
     sys.exit(f"aocore needs Python {PYTHON_VERSION}. Install it from python.org, and try again.")
 
 
-def install(purpose: str, *pip_arguments: str) -> None:
-    """Install packages, unless that was done since their lists last changed."""
+def install(purpose: str, *commands: str) -> None:
+    """Run `python -m` with each command, unless that was done since the packages last changed."""
     stamp = VENV / f"{purpose}.installed"
     changed = max((CHECKOUT / n).stat().st_mtime for n in ("requirements.txt", "pyproject.toml"))
     if stamp.exists() and stamp.stat().st_mtime >= changed and venv_is_usable():
@@ -55,17 +55,19 @@ def install(purpose: str, *pip_arguments: str) -> None:
     print("Installing into .venv. The first time takes a few minutes.", flush=True)
     if not venv_is_usable():
         subprocess.run([*find_python(), "-m", "venv", "--clear", str(VENV)], check=True)
-    call("python", "-m", "pip", "install", "-q", "-r", "requirements.txt", *pip_arguments)
+    for command in commands:
+        call("python", "-m", *command.split())
     stamp.touch()
 
 
 def run() -> None:
-    install("run", "-e", ".")
+    # pip follows a hospital's own proxy, index and certificates.
+    install("run", "pip install -q -r requirements.txt -e .")
     call("aocore", "serve")
 
 
 def install_dev() -> None:
-    install("dev", "-e", ".[dev]")
+    install("dev", "pip install -q uv", "uv pip install -q -r requirements.txt -e .[dev]")
 
 
 def lint() -> None:

@@ -11,8 +11,10 @@ settings.load_profile("seeded")
 
 
 def pytest_itemcollected(item):
-    # One process runs a whole folder, so that the stores that its tests share are built once.
-    item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+    # One process runs a whole file or folder, so that what its tests share is built once.
+    shares_fixtures = item.path.with_name("conftest.py").exists()
+    group = item.path.parent.name if shares_fixtures else item.path.stem
+    item.add_marker(pytest.mark.xdist_group(group))
     if "chromium" in item.fixturenames:
         item.add_marker("browser")
 

@@ -28,7 +28,7 @@ def test_the_administrators_pages(actor, browse, tmp_path):
     settle(page)
     check_that_double_clicks_remove_only_the_named_account(page, actor)
     check_that_backups_can_be_scheduled(page, tmp_path)
-    check_that_a_slow_double_click_spares_the_next_row(page, actor, tmp_path)
+    check_that_a_double_click_presses_only_the_button_that_it_began_on(page, actor, tmp_path)
     check_that_a_password_change_is_confirmed(page)
 
 
@@ -61,22 +61,25 @@ def check_that_backups_can_be_scheduled(page, tmp_path):
     expect(page.get_by_text("That backup cannot be found now")).to_be_visible()
 
 
-def check_that_a_slow_double_click_spares_the_next_row(page, actor, tmp_path):
+def check_that_a_double_click_presses_only_the_button_that_it_began_on(page, actor, tmp_path):
     for name in "abc":
         (tmp_path / name).mkdir()
         allow_folder(actor, str(tmp_path / name))
     go_to(page, "Check")
     page.get_by_role("button", name="Settings").click()
     buttons = page.get_by_role("button", name="Remove", exact=True)
-    buttons.first.click()
-    expect(buttons).to_have_count(2)
+    page.get_by_role("button", name="Allow", exact=True).click()
+    settle(page)
     buttons.first.hover()
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     settle(page)
+    expect(page.get_by_text("Stop allowing")).to_have_count(0)
     buttons.last.click()
-    expect(page.get_by_test_id("stPopoverBody").get_by_text(str(tmp_path / "c"))).to_have_count(0)
-    assert allowed_folders(actor) == [tmp_path / "b"]
+    page.get_by_role("button", name="Confirm").dblclick()
+    expect(page.get_by_text("Stop allowing")).to_have_count(0)
+    settle(page)
+    assert allowed_folders(actor) == [tmp_path / "a", tmp_path / "b"]
 
 
 def check_that_a_password_change_is_confirmed(page):

@@ -121,6 +121,8 @@ def test_a_visit_is_not_signed_off_or_exported_before_its_changes_are_known(acto
     assert [visit_state(actor, n).lag for n in (LATER, LEFT)] == [Lag.COMPARING, None]
     with pytest.raises(InputError, match="other visits"):
         sign_off_visit(actor, LATER)
-    assert set(export_tables(actor)["windows"]["visit_id"]) == {LEFT}
+    tables = export_tables(actor)
+    assert set(tables["regions"]["visit_id"]) == {LEFT}
+    assert set(tables["windows"]["visit_id"]) == {LATER, LEFT}  # No change is among these.
     assert regions_of(actor, LATER).loc["3N", "change_beyond_noise"] == 1
     sign_off_visit(actor, LATER)
