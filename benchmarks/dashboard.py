@@ -19,10 +19,11 @@ _WATCH = """() => {
     const running = () => app.dataset.testScriptState !== "notRunning";
     const unfinished = "[data-stale=true], [data-testid=stSkeleton], "
         + "[data-testid=stPlotlyChart]:not(:has(.main-svg))";
+    window.pressedAt = null;
     window.answered = new Promise((resolve, reject) => {
         setTimeout(() => reject(new Error("The page did not answer.")), 30000);
         new MutationObserver((_, observer) => {
-            if (!running()) return;
+            if (!running() || !window.pressedAt) return;
             observer.disconnect();
             const timer = setInterval(() => {
                 if (running() || app.querySelector(unfinished)) return;

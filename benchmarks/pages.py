@@ -15,7 +15,8 @@ import numpy as np
 from playwright.sync_api import Locator, Page
 
 from aocore.geometry import EXPORT_UM_PER_PX
-from aocore.services.auth.access import local_actor
+from aocore.services.auth.access import Actor, local_actor
+from aocore.services.jobs.job_queue import progress_of
 from aocore.services.patients.subjects import list_visits
 from aocore.ui.cohort.sections import SECTIONS
 from aocore.ui.common.navigation import steps_by_section
@@ -33,8 +34,9 @@ def run() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         store = Path(scratch, "store")
         first_s, *_, tenth_s = fill(store)
-        with dashboard(store) as page:
-            figures = {f"{label} (s)": waited_s for label, waited_s in Walk(page).all(store)}
+        actor = local_actor(store)
+        with closing(actor.store), dashboard(store) as page:
+            figures = {f"{label} (s)": waited_s for label, waited_s in Walk(page, actor).all()}
         figures["`aocore demo`, until its first montage shows (s)"] = _demo_s(Path(scratch, "new"))
     opening_s = figures[f"{_FIRST_VISIT_PAGE} (s)"]
     return figures | {
@@ -69,19 +71,16 @@ def fill(store: Path) -> list[float]:
 class Walk:
     """Each method that yields gives a click's name and its seconds."""
 
-    def __init__(self, page: Page) -> None:
-        self.page = page
+    def __init__(self, page: Page, actor: Actor) -> None:
+        self.page, self.actor = page, actor
 
-    def all(self, store: Path) -> Iterator[tuple[str, float]]:
-        actor = local_actor(store)
-        with closing(actor.store):
-            latest_id = list_visits(actor).index[0]
-            sections = steps_by_section(actor)
+    def all(self) -> Iterator[tuple[str, float]]:
+        latest_id = list_visits(self.actor).index[0]
         self.page.goto("/accounts")
         settle(self.page)
         self.page.wait_for_timeout(5000)
         yield from self.clinic()
-        for section, (first, *others) in sections.items():
+        for section, (first, *others) in steps_by_section(self.actor).items():
             yield f"Open {first.title}", self.go(section)
             for step in others:
                 link = self.page.locator(".st-key-steps").get_by_role("link", name=step.title)
@@ -94,6 +93,7 @@ class Walk:
     def clinic(self) -> Iterator[tuple[str, float]]:
         page = self.page
         self.go("Patients")
+        page.wait_for_timeout(3000)  # To find the patient. The browser loads its charts meanwhile.
         yield "Open a patient's record", self.click(page.get_by_text("DEMO01"))
         yield _FIRST_VISIT_PAGE, self.click(page.get_by_text("Open the visit"))
         yield "Open Follow-up, the first time", self.click(page.get_by_text("Follow-up →"))
@@ -134,6 +134,7 @@ class Walk:
             yield f"Analyse: {tab}", self.press("tab", tab)
 
     def click(self, target: Locator) -> float:
+        settle(self.page)
         return answer_s(self.page, target.click)
 
     def press(self, role: str, name: str) -> float:
@@ -150,5 +151,7 @@ class Walk:
         return self.click(self.page.locator(".pane").first)
 
     def wait_for_jobs(self) -> None:
-        self.page.get_by_test_id("stProgress").wait_for(state="hidden")
+        while progress_of(self.actor).busy:
+            self.page.wait_for_timeout(500)
+        self.page.wait_for_timeout(1500)  # The page looks once a second.
         settle(self.page)

@@ -12,7 +12,9 @@ st.warning(
     "from simulated retinas. To measure the grader on this clinic's images, run a grading study."
 )
 overview, words, figures, models = st.tabs(
-    ["In plain words", "Glossary", "Measured accuracy", "Model cards"]
+    ["In plain words", "Glossary", "Measured accuracy", "Model cards"],
+    key="methods",
+    on_change="rerun",
 )
 
 with overview:
@@ -34,15 +36,15 @@ with overview:
     ):
         column.markdown(f"#### {step}\n{text}")
 
-with words:
-    st.markdown(title_and_body(VALIDATION_DIR.with_name("glossary.md"))[1])
+if words.open:
+    words.markdown(title_and_body(VALIDATION_DIR.with_name("glossary.md"))[1])
 
-with figures:
+if figures.open:
     areas = {path.stem.capitalize(): path for path in sorted(VALIDATION_DIR.glob("*.md"))}
-    area = st.segmented_control("Area", list(areas), default="Counts", required=True)
-    st.markdown(title_and_body(areas[area])[1].partition("\n")[2])
+    area = figures.segmented_control("Area", list(areas), default="Counts", required=True)
+    figures.markdown(title_and_body(areas[area])[1].partition("\n")[2])
 
-with models:
+if models.open:
     for card in sorted(MODELS_DIR.glob("*.md")):
         title, body = title_and_body(card)
-        st.expander(title).markdown(body)
+        models.expander(title).markdown(body)

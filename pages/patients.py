@@ -6,6 +6,7 @@ from aocore.services.auth.access import Permission
 from aocore.services.patients.search import find_subjects
 from aocore.services.patients.worklist import worklist
 from aocore.ui.common.confirmation import show_done
+from aocore.ui.common.preloading import preload_charts_and_tables
 from aocore.ui.common.session import current_actor
 from aocore.ui.common.widgets import job_progress, rerun_when, subject_labels
 from aocore.ui.patients.first_steps import first_steps
@@ -46,3 +47,4 @@ if rows.empty:
     st.info("Nobody matches this search." if typed.strip() else "Nobody needs attention.")
 else:
     patient_list(rows, subject_labels(actor, "Patients"), key=f"{len(rows)} rows")
+preload_charts_and_tables()

@@ -59,14 +59,15 @@ with (
 headline, views = st.columns([5, 1], vertical_alignment="center")
 headline.markdown("Measuring…" if summary.is_updating else f"**{summary.headline}**")
 may_see_pictures = actor.can(Permission.VIEW_IDENTITY)
+is_region_open = False
 if summary.overview and may_see_pictures and visit_view.choose_infrared(views):
     show_pictures(actor, state, summary.overview)
 else:
-    region_view.show_visit(actor, eye, state, summary)
+    is_region_open = region_view.show_visit(actor, eye, state, summary)
 with st.container():
     visit_view.show_cautions(eye, state, summary)
 with st.container():
-    if not summary.is_updating:
+    if not summary.is_updating and not is_region_open:
         visit_view.show_regions(state, summary)
 
 with st.expander("Patient factors and images"):

@@ -54,7 +54,9 @@ def test_analyze_and_demo_run(source, tmp_path, monkeypatch, chromium):
         page.goto("/methods")
         settle(page)
         expect(page.get_by_text("Simulated data")).to_be_visible()
-        expect(page.get_by_text("Hard mosaics")).to_be_attached()
+        for tab, text in (("Glossary", "Sign-off"), ("Measured accuracy", "Hard mosaics")):
+            page.get_by_role("tab", name=tab).click()
+            expect(page.get_by_text(text).first).to_be_visible()
         if source == "wheel":
             page.goto("/visit")
             page.locator("img.leaflet-tile-loaded").first.wait_for(timeout=2000 * PATIENCE_S)

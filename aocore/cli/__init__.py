@@ -4,6 +4,7 @@ Commands import what they need when they run, so that `--help` answers at once.
 """
 
 import importlib
+import os
 import pkgutil
 
 import typer
@@ -27,6 +28,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # aocore runs images side by side. Threads within its small matrices only get in their way.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build_app()()
     except AocoreError as error:

@@ -102,11 +102,11 @@ def _flat_field(cells: np.ndarray) -> TileLight:
 
     y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in cells.shape), indexing="ij")
     terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
-    fitted = np.zeros(terms.shape[-1])
+    fitted, known_terms = np.zeros(terms.shape[-1]), terms[known]
     for _ in range(_ROBUST_ROUNDS):
-        misfit = np.abs(log_light - terms[known] @ fitted)
-        weights = 1 / np.hypot(1, misfit / (3 * np.median(misfit) + 1e-6))
-        fitted = np.linalg.lstsq(terms[known] * weights[:, None], log_light * weights)[0]
+        misfit = np.abs(log_light - known_terms @ fitted)
+        weighted = known_terms.T / (1 + (misfit / (3 * np.median(misfit) + 1e-6)) ** 2)
+        fitted = np.linalg.lstsq(weighted @ known_terms, weighted @ log_light)[0]
     gain = np.exp(-np.clip(terms @ fitted, -reach, reach)) / typical
     return TileLight(gain.astype(np.float32), (-black * gain).astype(np.float32))
 

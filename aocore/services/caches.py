@@ -1,15 +1,16 @@
 """Caches that hold patients' data in memory, so that erasing a subject can empty them all."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, cast
+
+from aocore.caching import computed_once
 
 _CLEARERS: list[Callable[[], None]] = []
 
 
 def erasable_cache[Function: Callable[..., Any]](maxsize: int) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
-        cached = lru_cache(maxsize)(function)
+        cached = computed_once(maxsize)(function)
         clear_on_erasure(cached.cache_clear)
         return cast(Function, cached)
 

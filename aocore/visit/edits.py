@@ -1,9 +1,9 @@
 """A clinician's corrections to one image, and the image as it is measured after them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -80,16 +80,32 @@ class EditedImage:
 
     def windows(self, centres_xy: np.ndarray, model: GradingModel | None) -> pd.DataFrame:
         """Return `measure_windows` after the edits, with each window's box."""
-        size_px = self.found.scale.window_px
-        corners = window_corners(centres_xy, size_px)
-        cones_edited = np.zeros(len(corners), bool)
-        for edit in self.edits:
-            if edit.shape is None:
-                apart_px = np.abs(corners + (size_px - 1) / 2 - (edit.x_px, edit.y_px))
-                cones_edited |= (apart_px <= size_px / 2).all(axis=1)
-        return measure_windows(self.output, centres_xy, model, overrules=self.overrules).assign(
-            left_px=corners[:, 0], top_px=corners[:, 1], size_px=size_px, cones_edited=cones_edited
-        )
+        return self._windows(tuple(centres_xy.ravel().tolist()), model).copy()
+
+    @cached_property
+    def _windows(self) -> Callable[[tuple[float, ...], GradingModel | None], pd.DataFrame]:
+        """An edit has all of a visit's windows measured again, though it changes only one tile."""
+        return lru_cache(2)(partial(_measure_edited, self.output, self.edits, self.overrules))
+
+
+def _measure_edited(
+    output: NetworkOutput,
+    edits: Sequence[Edit],
+    overrules: Sequence[Overrule],
+    centres: tuple[float, ...],
+    model: GradingModel | None,
+) -> pd.DataFrame:
+    centres_xy = np.reshape(centres, (-1, 2))
+    size_px = output.scale.window_px
+    corners = window_corners(centres_xy, size_px)
+    cones_edited = np.zeros(len(corners), bool)
+    for edit in edits:
+        if edit.shape is None:
+            apart_px = np.abs(corners + (size_px - 1) / 2 - (edit.x_px, edit.y_px))
+            cones_edited |= (apart_px <= size_px / 2).all(axis=1)
+    return measure_windows(output, centres_xy, model, overrules=overrules).assign(
+        left_px=corners[:, 0], top_px=corners[:, 1], size_px=size_px, cones_edited=cones_edited
+    )
 
 
 def cone_at(cones_xy: np.ndarray, point_xy: Sequence[float], px_per_sensor_px: float) -> int | None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from aocore.caching import computed_once
 from aocore.geometry import Scale
 from aocore.montage.layout import Layout, Tile, shrink
 from aocore.montage.lighting import TileLight, even_light
@@ -56,9 +57,11 @@ class Overview:
         """The viewer asks for each tile many times over, as it draws neighbouring parts."""
         layout, previews, pixels_of = self.layout, self.previews, self.pixels_of
         one_exposure = self.one_exposure
-        lighting = cache(lambda restored: _lighting(layout, previews, restored, one_exposure))
+        lighting = computed_once(2)(
+            lambda restored: _lighting(layout, previews, restored, one_exposure)
+        )
 
-        @lru_cache(_TILES_KEPT)
+        @computed_once(_TILES_KEPT)
         def levels(number: int, restored: bool, step_px: int) -> np.ndarray:
             if step_px >= THUMBNAIL_STEP_PX:
                 pixels = previews[number].thumbnails[int(restored)]

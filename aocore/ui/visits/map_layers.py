@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from aocore import palette
+from aocore.caching import computed_once
 from aocore.quality.status import CAUSES, STATUSES, WindowStatus
 from aocore.services.visits.visit_state import VisitState
 from aocore.ui.common import layers
@@ -124,7 +124,7 @@ def _cones(state: VisitState, overview: Overview, retina: RetinaMap) -> Layer:
 
 def _when_shown(empty: Layer, state: VisitState, make: Callable[[], Layer]) -> Layer:
     """Put off making a costly layer until someone turns it on."""
-    made = cache(make)
+    made = computed_once(1)(make)
     return replace(empty, key=state.key + str(state.lag), tile=lambda *place: made().tile(*place))
 
 

@@ -59,7 +59,8 @@ class Stroke(StrEnum):
     REPLACE = "Replaces it"
 
 
-def show_visit(actor: Actor, eye: Eye, state: VisitState, summary: VisitSummary) -> None:
+def show_visit(actor: Actor, eye: Eye, state: VisitState, summary: VisitSummary) -> bool:
+    """Show the montage with its panel, and return whether a region is open."""
     may_edit = actor.can(Permission.EDIT_VISIT) and not state.is_signed_off
     regions = shown_regions(eye, state.visit.id, summary.regions)
     if may_edit and summary.overview:
@@ -99,6 +100,7 @@ def show_visit(actor: Actor, eye: Eye, state: VisitState, summary: VisitSummary)
                 _show_montage(actor, state, summary, regions, restored, placing, draw)
         else:
             shown.info("This visit came as cropped windows, so it has no montage. Choose a region.")
+    return opened is not None
 
 
 def _show_montage(
