@@ -27,6 +27,8 @@ _FAINTEST = -0.65
 # The rim is the band of windows that lie this many cells from the nearest countable one.
 _RIM_CELLS = (2, 6)
 _STRETCH_CELLS = 41
+# No part of a vessel's shadow lies further than this, about 90 µm, from countable retina.
+_DEEPEST_SHADOW_CELLS = 15
 
 
 def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +71,30 @@ def judge_windows(maps: NetworkMaps, implausible: np.ndarray) -> tuple[np.ndarra
         WindowStatus.NOISE: noise_excess > blur_excess,
     }
     cause = np.select(list(cases.values()), [c.code for c in cases], WindowStatus.BLUR.code)
+    cause[_wide_shadows(cause, countable, maps.brightness)] = WindowStatus.VESSEL.code
     return countable, np.where(implausible, WindowStatus.UNCLEAR.code, cause).astype(np.uint8)
+
+
+def _wide_shadows(cause: np.ndarray, countable: np.ndarray, brightness: np.ndarray) -> np.ndarray:
+    """Mark the narrow patches without cones that continue a vessel, and are as dark as it.
+
+    The network sees too little of a wide vessel, or of a crossing, to tell it from a lesion.
+    """
+    vessel, bare = (
+        (cause == status.code) & ~countable
+        for status in (WindowStatus.VESSEL, WindowStatus.NO_CONES)
+    )
+    if not (vessel.any() and bare.any()):
+        return np.zeros_like(bare)
+    patches, count = ndimage.label(bare)
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        return np.bincount(patches[bare], values[bare], count + 1)
+
+    is_deep = ~ndimage.maximum_filter(countable, 2 * _DEEPEST_SHADOW_CELLS + 1)
+    touches_vessel = sums(ndimage.maximum_filter(vessel, 3)) > 0
+    is_as_dark = sums(brightness - brightness[vessel].mean()) < 0
+    return (touches_vessel & is_as_dark & (sums(is_deep) == 0))[patches]
 
 
 def _window_sums(values: np.ndarray) -> np.ndarray:

@@ -41,6 +41,7 @@ class NetworkMaps:
 
     mass: np.ndarray
     covered_share: np.ndarray
+    brightness: np.ndarray  # in any unit
     evidence: np.ndarray  # (rows, columns, k): visibility's logit, features, detail and noise
     no_cones: np.ndarray  # This and the next two are probabilities.
     vessel: np.ndarray
@@ -71,6 +72,7 @@ def network_maps(network: str | Path, pixels: np.ndarray, covered: np.ndarray) -
     return NetworkMaps(
         mass=mass,
         covered_share=covered_share,
+        brightness=cell_sums(pixels),
         evidence=np.moveaxis(evidence, 0, -1).astype(np.float16),
         no_cones=no_cones,
         vessel=vessel,

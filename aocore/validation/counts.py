@@ -27,6 +27,7 @@ Analyser = Callable[[Sequence[np.ndarray], float], list[pd.DataFrame]]
 _SAME_RETINA_PX = 110
 _SITE_SCALES_UM = (0.74, 0.76, 0.775, 0.79, 0.81)
 _AXIAL_LENGTHS_MM = (21.5, 23.0, 26.5)
+_WHOLE_SHOT_SCORES = ("measured, %", "wrong, %", "bias, %", "intervals that hold, %")
 _TILE_PX = 1000
 _TILES = 6
 _SHOWN = (WindowStatus.NO_CONES, WindowStatus.BLUR, WindowStatus.NOISE, WindowStatus.TOO_FINE)
@@ -122,7 +123,7 @@ def whole_shot_table(rng: np.random.Generator, analyser: Analyser, tiles: int) -
         scores = count_scores(windows)
         rows.append(
             {"retina": name}
-            | {score: scores[score] for score in ("measured, %", "wrong, %", "bias, %")}
+            | {score: scores[score] for score in _WHOLE_SHOT_SCORES}
             | {f"{cause}, %": 100 * (windows["status"] == cause).mean() for cause in _SHOWN}
         )
     return ResultTable(

@@ -17,7 +17,6 @@ _WIDEST_GAP_CELLS = 8
 _LEAST_ISLAND_SHARE = 0.5  # of all the cones seen, and of its edge that borders on none
 _MOST_UNSEEN_EDGE_SHARE = 0.05
 _RIM_CELLS = 3
-_WIDEST_SHADOW_CELLS = 500  # A disc about 300 µm wide.
 
 
 class OutlineName(StrEnum):
@@ -35,7 +34,7 @@ class Proposal:
 
 def propose_outlines(retina: RetinaMap) -> Proposal:
     imaged = ~retina.has(WindowStatus.NOT_IMAGED)
-    none_seen = _outside_vessels(_large_patches(retina.has(WindowStatus.NO_CONES)), retina)
+    none_seen = _large_patches(retina.has(WindowStatus.NO_CONES))
     with_cones = _large_patches(retina.has(WindowStatus.MEASURED)) | _large_patches(
         retina.has(WindowStatus.TOO_FINE)
     )
@@ -93,18 +92,6 @@ def _island(
     around = ndimage.binary_dilation(np.pad(island, 1)) & ~np.pad(island, 1)
     is_surrounded = np.pad(lesion, 1)[around].mean() >= _LEAST_ISLAND_SHARE
     return retina.shape_of(island & ~lesion) if is_surrounded else NOTHING
-
-
-def _outside_vessels(none_seen: np.ndarray, retina: RetinaMap) -> np.ndarray:
-    """Leave out small patches that mostly border on vessels: the middle of a wide shadow."""
-    patches, count = ndimage.label(_closed(none_seen))
-    around = ndimage.maximum_filter(patches, 3) * (patches == 0)
-    rims, on_vessels = (
-        np.bincount(around[cells], minlength=count + 1)
-        for cells in (~retina.has(WindowStatus.NOT_IMAGED), retina.has(WindowStatus.VESSEL))
-    )
-    is_shadow = (on_vessels > rims / 2) & (np.bincount(patches.ravel()) <= _WIDEST_SHADOW_CELLS)
-    return none_seen & ~is_shadow[patches]
 
 
 def _large_patches(cells: np.ndarray) -> np.ndarray:

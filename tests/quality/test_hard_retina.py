@@ -12,9 +12,10 @@ from aocore.quality.survey import run_grading_network
 from aocore.quality.verdict import judge_shot
 from aocore.quality.windows import measure_windows
 from aocore.simulation.camera import Camera, photograph, random_psf
-from aocore.simulation.retina import grow_retina
+from aocore.simulation.retina import Lesion, grow_retina
 from aocore.simulation.samples import simulated_tile
 from aocore.simulation.scene import View, render
+from aocore.simulation.vessels import Vessel
 from aocore.validation import counts, datasets
 
 # Family: the least share measured, the most wrong and the most bias, in percent.
@@ -129,3 +130,25 @@ def test_a_dense_mosaic_gets_its_true_density_or_none(true_per_mm2):
     else:
         assert whole.status == "too-fine"
         assert true_per_mm2 > 33_000
+
+
+def test_a_wide_vessel_is_no_lesion_and_hides_none_beside_it():
+    rng = np.random.default_rng(0)
+    line_um = np.column_stack([np.arange(-300, 300, 0.5), np.full(1200, -100)])
+    # It widens on the right. The lesion touches its narrow part.
+    vessels = [Vessel(line_um, width_um=45), Vessel(line_um[line_um[:, 0] > 100], width_um=110)]
+    lesion = Lesion((-130, -20), radius_um=65)
+    retina = grow_retina(
+        rng,
+        (-250, -250, 250, 250),
+        lambda at: np.full(len(at), 8.0),
+        lesions=[lesion],
+        vessels=vessels,
+    )
+    view = View(shape=(640, 640))
+    pixels = photograph(render(retina, view).pixels, Camera(random_psf(rng, 0.06)), rng)
+    windows = windows_of(pixels, Scale(0.7726))
+    windows_um = view.to_retina(windows[["x_px", "y_px"]].to_numpy())
+    from_lesion_um = np.hypot(*(windows_um - lesion.centre_um).T)
+    assert set(windows.status[from_lesion_um < 35]) == {"no-cones"}
+    assert "no-cones" not in set(windows.status[windows_um[:, 0] > 0])

@@ -89,15 +89,6 @@ def test_a_lesion_is_outlined_across_a_vessel_and_over_its_unclear_middle_but_a_
     assert proposal.outlines[OutlineName.ISLAND].is_empty
 
 
-@pytest.mark.parametrize(("radius", "is_outlined"), [(6, False), (20, True)])
-def test_a_patch_ringed_by_vessels_is_their_shadow_unless_it_is_too_wide(radius, is_outlined):
-    retina = map_of(
-        (radius + 3 > FROM_MIDDLE, WindowStatus.VESSEL),
-        (radius > FROM_MIDDLE, WindowStatus.NO_CONES),
-    )
-    assert propose_outlines(retina).outlines[OutlineName.NO_CONES].is_empty != is_outlined
-
-
 def test_an_island_includes_its_fine_fovea_and_an_edge_off_the_image_is_flagged():
     proposal = propose_outlines(
         map_of((FROM_MIDDLE > 25, WindowStatus.NO_CONES), (FROM_MIDDLE < 9, WindowStatus.TOO_FINE))
