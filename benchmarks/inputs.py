@@ -36,7 +36,7 @@ def write_visit(folder: Path, shots: Iterable[SimulatedShot], year: int = 2024) 
 def write_montage(folder: Path, shot: SimulatedShot) -> Path:
     """A ready-made montage with retina in every pixel."""
     folder.mkdir()
-    pixels = np.tile(shot.pixels, (7, 7))[-MONTAGE_PX:, -MONTAGE_PX:]
+    pixels = np.tile(shot.pixels, (7, 7))[1 : 1 + MONTAGE_PX, 1 : 1 + MONTAGE_PX]
     (folder / "montage.tif").write_bytes(tiff_bytes(pixels))
     return folder
 

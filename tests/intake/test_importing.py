@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from aocore.cli import build_app
 from aocore.errors import NotAllowedError
-from aocore.io.images import tiff_bytes
+from aocore.io.images import png_bytes, tiff_bytes
 from aocore.io.placements import Details
 from aocore.services.intake import import_plan
 from aocore.services.intake.import_account import Outcome
@@ -132,6 +132,17 @@ def test_a_montage_takes_a_corrected_scale(actor, store, is_from_the_first_relea
     account = run_import(actor, replace(wanted, form=replace(FORM, um_per_px=0.5)))
     assert outcomes(account) == [Outcome.CORRECTED]
     assert [(i.sha256, i.um_per_px) for i in rows(store, Image)] == [(p, 0.5) for p in pieces]
+
+
+def test_a_montage_that_shares_a_piece_with_another_visit_says_so_and_finishes(actor, store):
+    first = pixels(1, (70, 3000))
+    second = np.hstack([pixels(2, (70, 1500)), first[:, 1500:]])
+    imported(actor, request(("a.png", png_bytes(first)), form=FORM))
+    other = replace(FORM, patient_id="FAKE other")
+    account = imported(actor, request(("b.png", png_bytes(second)), form=other))
+    assert "another visit" in account.files[0].remark
+    assert account.visit_ids == [2]
+    assert rows(store, UnfinishedImport) == []
 
 
 def test_a_typed_locus_is_not_mirrored_and_can_be_corrected(actor, store):

@@ -201,7 +201,11 @@ class _Run:
             added.append(self._store(image, piece.data, its_facts, None))
         if not added:
             raise InputError("The montage is blank: no part of it holds an image.")
-        piece_ids = [piece.image_id for piece in added]
+        visit_id = next((piece.visit_id for piece in added if piece.is_new), added[0].visit_id)
+        self.visit_id_of[image] = visit_id
+        piece_ids = [piece.image_id for piece in added if piece.visit_id == visit_id]
+        if len(piece_ids) < len(added):
+            image.remarks.append("Part of it is stored in another visit, and is left out here.")
         is_new = any(piece.is_new for piece in added)
         with self.actor.store.write() as db:
             db.execute(
