@@ -15,7 +15,7 @@
 #set par(leading: 0.5em, spacing: 0.9em)
 #set page(
   paper: "a4",
-  margin: (x: 13mm, top: 12mm, bottom: 16mm),
+  margin: (x: 13mm, top: 11mm, bottom: 14mm),
   footer: context small(grid(
     columns: (1fr, auto),
     column-gutter: 4mm,
@@ -113,7 +113,7 @@
   table(
     columns: (1fr, ..headings.slice(1, -1).map(_ => auto), 11mm),
     align: (x, _) => horizon + if x in (0, headings.len() - 1) { left } else { right },
-    inset: (x: 2pt, y: 1.7pt),
+    inset: (x: 2pt, y: 1.3pt),
     stroke: (_, y) => (bottom: if y == 0 { 0.5pt + colours.muted } else { 0.3pt + colours.rule }),
     table.header(..headings.map(muted)),
     ..rows.map(row => row.map(cell)).flatten(),
