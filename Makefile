@@ -3,11 +3,8 @@ BIN := .venv/bin
 
 .PHONY: run test lint install-dev test-install test-windows test-lowest benchmark migration requirements
 
-run test lint install-dev:
+run test test-install lint install-dev:
 	$(PYTHON) scripts/tasks.py $@
-
-test-install: install-dev
-	$(BIN)/pytest -q -n 2 -m install
 
 test-windows: install-dev
 	PATH=$(CURDIR)/$(BIN):$$PATH scripts/test-on-wine

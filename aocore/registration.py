@@ -267,9 +267,9 @@ def _largest_agreement(
     """Find the most point pairs that one rigid motion explains, trying that of every two."""
     source, target = _complex(moving_xy), _complex(fixed_xy)
     first, second = np.triu_indices(len(source), 1)
-    turn = np.exp(
-        1j * np.angle((target[second] - target[first]) * (source[second] - source[first]).conj())
-    )
+    source_step, target_step = source[second] - source[first], target[second] - target[first]
+    angle = np.angle(target_step * source_step.conj())
+    turn = np.exp(1j * angle)
     shift = (target[first] + target[second] - turn * (source[first] + source[second])) / 2
     misses = np.abs(turn[:, None] * source + shift[:, None] - target)
     misses[:, ~valid] = np.inf

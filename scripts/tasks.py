@@ -84,8 +84,16 @@ def test() -> None:
     call("pytest", "-q", "-n", "2", "--dist", "loadgroup", **ONE_THREAD)
 
 
+def test_install() -> None:
+    install_dev()
+    call("pytest", "-q", "-n", "2", "-m", "install", **ONE_THREAD)
+
+
 if __name__ == "__main__":
-    tasks = {"run": run, "test": test, "lint": lint, "install-dev": install_dev}
+    tasks = {
+        task.__name__.replace("_", "-"): task
+        for task in (run, test, test_install, lint, install_dev)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     try:

@@ -82,7 +82,9 @@ def fit_mixed_logit(data: Trials) -> MixedLogit | None:
 
 def separating_direction(data: Trials) -> np.ndarray | None:
     """Coefficients that never predict a row wrongly, if there are any (Konis 2007)."""
-    signed = np.vstack([data.design[data.events > 0], -data.design[data.events < data.trials]])
+    with_events = data.design[data.events > 0]
+    with_non_events = data.design[data.events < data.trials]
+    signed = np.vstack([with_events, -with_non_events])
     result = optimize.linprog(
         -signed.sum(axis=0), A_ub=-signed, b_ub=np.zeros(len(signed)), bounds=(-1, 1)
     )

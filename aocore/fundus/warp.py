@@ -58,4 +58,5 @@ def affine_warp(
     """Make the warp with this `Warp.linear` that takes one montage point to one picture point."""
     reach = np.asarray(reach_xy, float)
     bends = np.zeros((ALL_TERMS - AFFINE_TERMS, 2))
-    return Warp(montage_xy, reach, np.vstack([picture_xy, linear * reach[:, None], bends]))
+    slopes = linear * reach[:, None]
+    return Warp(montage_xy, reach, np.vstack([picture_xy, slopes, bends]))

@@ -88,4 +88,5 @@ def _percentiles(values: np.ndarray, tail: float) -> tuple[float, float]:
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    return numerator / np.where(denominator > 0, denominator, np.nan)
+    positive = np.where(denominator > 0, denominator, np.nan)
+    return numerator / positive

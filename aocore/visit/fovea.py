@@ -82,5 +82,6 @@ def _misfit(model: np.ndarray, points: np.ndarray, log_density: np.ndarray) -> n
 
 
 def _widest_gap_deg(offsets: np.ndarray) -> float:
-    angles = np.sort(np.degrees(np.arctan2(offsets[:, 1], offsets[:, 0])))
+    x, y = offsets.T
+    angles = np.sort(np.degrees(np.arctan2(y, x)))
     return float(np.diff(angles, append=angles[0] + 360).max())

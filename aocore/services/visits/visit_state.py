@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, fields, replace
@@ -158,10 +159,12 @@ class VisitState:
     def nearest_sure_tile(self, frame_xy: np.ndarray) -> int:
         """Return the image id of the nearest tile among those whose place is surest."""
         surest = self.layout.tiles[self.layout.best_first[0]].placement
-        return min(
-            (n for n, tile in self.tiles.items() if tile.placement is surest),
-            key=lambda n: np.hypot(*(self.tiles[n].centre - frame_xy)),
-        )
+        distances_px = {
+            image_id: math.dist(tile.centre, frame_xy)
+            for image_id, tile in self.tiles.items()
+            if tile.placement is surest
+        }
+        return min(distances_px, key=distances_px.__getitem__)
 
     def tile_to_pin(self, frame_xy: np.ndarray) -> int:
         """Return the image id of the tile that shows a point, or else of the nearest sure one."""

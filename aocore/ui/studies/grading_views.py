@@ -87,7 +87,8 @@ def _confusion_chart(matrices: Sequence[np.ndarray], titles: Sequence[str]) -> g
     )
     labels = [str(category) for category in Category]
     for index, counts in enumerate(matrices):
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        row_totals = counts.sum(axis=1, keepdims=True)
+        shares = counts / row_totals.clip(min=1)
         figure.add_heatmap(
             x=labels,
             y=labels,
