@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from aocore.inference import run_model
 
@@ -27,6 +27,11 @@ POOR_NOISE = 0.06
 # Blur and noise together hide a mosaic's disorder, and the network then takes it for a regular one.
 # This factor on that error makes intervals hold on blurred simulated shots.
 _HIDDEN_DISORDER = 0.3
+# Faint cones that lie close merge, and the network does not doubt its count of them. So the shared
+# error is at least a share of the count, times the chance that the cones are not visible. The share
+# rises over this range of cones a cell, which is about 12,000 to 22,000 per mm².
+_CLOSE_CONES_PER_CELL = (0.47, 0.86)
+_FAINT_SHARES = (0, 0.13)
 # In pixels. The difference of these two Gaussians keeps what is the size of a cone.
 _DETAIL_SIGMAS_PX = (0.5, 1.3)
 # A sharp mosaic reaches this upper end. What lies beyond it is noise.
@@ -67,6 +72,8 @@ def network_maps(network: str | Path, pixels: np.ndarray, covered: np.ndarray) -
     count = cell_sums(mass)
     shared_error += _MERGED_SHARE * too_fine * count
     shared_error = np.hypot(shared_error, _HIDDEN_DISORDER * blur * noise / POOR_NOISE * count)
+    faint_share = np.interp(ndimage.gaussian_filter(count, 3), _CLOSE_CONES_PER_CELL, _FAINT_SHARES)
+    shared_error = np.maximum(shared_error, faint_share * expit(-visibility[0]) * count, dtype="f")
     detail = 5 * np.log(detail_share(pixels, covered))  # Spread about as widely as the others.
     evidence = np.stack([*visibility, *hidden, detail, log_noise])
     return NetworkMaps(

@@ -1,6 +1,7 @@
 """Counts in diseased and imperfect retina: right, or withheld with the right cause."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from aocore.analysis import analyse
@@ -17,6 +18,7 @@ from aocore.simulation.samples import simulated_tile
 from aocore.simulation.scene import View, render
 from aocore.simulation.vessels import Vessel
 from aocore.validation import counts, datasets
+from aocore.validation.scores import count_scores
 
 # Family: the least share measured, the most wrong and the most bias, in percent.
 GOALS = {
@@ -130,6 +132,17 @@ def test_a_dense_mosaic_gets_its_true_density_or_none(true_per_mm2):
     else:
         assert whole.status == "too-fine"
         assert true_per_mm2 > 33_000
+
+
+def test_intervals_hold_where_dense_cones_are_faint():
+    rng = np.random.default_rng(0)
+    shots = [simulated_tile(rng, (2.5, 0), 330, rms_um=0.15, noise=0.04) for _ in range(24)]
+    windows = pd.concat(
+        counts.with_true_count(windows_of(shot.pixels, Scale(0.7726)), shot.scene.cones_xy)
+        for shot in shots
+    )
+    assert windows.cone_count.count() > 100
+    assert count_scores(windows)["intervals that hold, %"] >= 90
 
 
 def test_a_wide_vessel_is_no_lesion_and_hides_none_beside_it():
