@@ -81,3 +81,16 @@ def test_draw_a_region_restart_find_it_at_the_next_visit_and_correct_it(browse, 
     expect(page.get_by_text("This eye has only one visit")).to_be_visible()
     page = browse("follow_up?visit=99")
     expect(page.get_by_text("no longer here")).to_be_visible()
+    check_that_the_montage_survives_a_change_while_its_script_loads(page)
+
+
+def check_that_the_montage_survives_a_change_while_its_script_loads(page):
+    held = []
+    page.route("**/leaflet-src.esm.js", lambda route: held.append(route))
+    page.goto(f"/visit?visit={RIGHT}")
+    settle(page)
+    page.get_by_text("Restored", exact=True).click()
+    settle(page)
+    (route,) = held
+    route.continue_()
+    expect(page.locator("img.leaflet-tile-loaded").first).to_be_visible()

@@ -11,11 +11,11 @@ import shapely
 import streamlit as st
 
 from aocore.palette import YELLOW
+from aocore.ui.common.component_script import component_script
 from aocore.ui.common.viewer.tiles import LEVELS, SOURCES, TILE_PX, Layer, ViewerImage
 from aocore.visit.shapes import Shape, pieces, polygon, ring
 
 _FOLDER = Path(__file__).parent
-_SCRIPTS = ("viewer.js", "tools.js")  # Joined into one module.
 _VIEWERS_KEPT = 4
 _SECRET = secrets.token_bytes()
 
@@ -141,7 +141,7 @@ def viewer(
     _keep_alive(key, sources)
     mount = st.components.v2.component(
         "viewer",
-        js="\n".join((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPTS),
+        js=component_script(_FOLDER / "viewer.js", _FOLDER / "tools.js"),
         css=(_FOLDER / "viewer.css").read_text(encoding="utf-8"),
     )
     event = mount(key=key, data=data, on_event_change=lambda: None).event or {}

@@ -285,7 +285,7 @@ class Viewer {
   }
 }
 
-export default function ({ parentElement, data, setTriggerValue }) {
+function render({ parentElement, data, setTriggerValue }) {
   const viewer = (parentElement.viewer ??= new Viewer(parentElement, data));
   viewer.report = (event) => setTriggerValue("event", event);
   viewer.update(data);

@@ -8,6 +8,7 @@ import streamlit as st
 
 from aocore.quality.categories import Category
 from aocore.services.studies.grading import Answer, Deck
+from aocore.ui.common.component_script import component_script
 from aocore.ui.common.text import escape
 from aocore.ui.common.widgets import rerun_when
 
@@ -64,7 +65,7 @@ def grading_pad(
         "grading_pad",
         html=_read("html").format(choices="".join(map(_choice, CATEGORY_RULES))),
         css=_read("css"),
-        js=_read("js"),
+        js=component_script(_FOLDER / "pad.js"),
     )
     st.html(_NEVER_DIMMED)
     mount(key=key, data=data, on_outbox_change=lambda: None)

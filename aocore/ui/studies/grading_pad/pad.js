@@ -130,7 +130,7 @@ class Pad {
 
 const pads = new WeakMap();
 
-export default function ({ parentElement, data, setStateValue }) {
+function render({ parentElement, data, setStateValue }) {
   if (pads.get(parentElement)?.queue !== data.queue) {
     pads.get(parentElement)?.close();
     pads.set(parentElement, new Pad(parentElement, data.queue));
