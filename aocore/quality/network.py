@@ -32,6 +32,7 @@ _HIDDEN_DISORDER = 0.3
 # rises over this range of cones a cell, which is about 12,000 to 22,000 per mm².
 _CLOSE_CONES_PER_CELL = (0.47, 0.86)
 _FAINT_SHARES = (0, 0.13)
+_DENSITY_SIGMA_CELLS = 3  # One cell holds too few cones to have a density.
 # In pixels. The difference of these two Gaussians keeps what is the size of a cone.
 _DETAIL_SIGMAS_PX = (0.5, 1.3)
 # A sharp mosaic reaches this upper end. What lies beyond it is noise.
@@ -72,7 +73,8 @@ def network_maps(network: str | Path, pixels: np.ndarray, covered: np.ndarray) -
     count = cell_sums(mass)
     shared_error += _MERGED_SHARE * too_fine * count
     shared_error = np.hypot(shared_error, _HIDDEN_DISORDER * blur * noise / POOR_NOISE * count)
-    faint_share = np.interp(ndimage.gaussian_filter(count, 3), _CLOSE_CONES_PER_CELL, _FAINT_SHARES)
+    cones_per_cell = ndimage.gaussian_filter(count, _DENSITY_SIGMA_CELLS)
+    faint_share = np.interp(cones_per_cell, _CLOSE_CONES_PER_CELL, _FAINT_SHARES)
     shared_error = np.maximum(shared_error, faint_share * expit(-visibility[0]) * count, dtype="f")
     detail = 5 * np.log(detail_share(pixels, covered))  # Spread about as widely as the others.
     evidence = np.stack([*visibility, *hidden, detail, log_noise])
